@@ -1,0 +1,1 @@
+"""Measures of a policy, independent of the solver that made it."""

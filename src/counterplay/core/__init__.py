@@ -1,0 +1,1 @@
+"""The protocols, policies, result types and errors that every other layer shares."""

@@ -1,0 +1,11 @@
+"""Names for the array types that appear in signatures."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Bools: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+States: TypeAlias = NDArray[Any]  # [batch, ...], in whatever form a game chooses

@@ -1,0 +1,64 @@
+"""Checking named values, typed or read from a file, against the signature that will receive them."""
+
+import inspect
+import math
+import numbers
+import types
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeVar
+
+from counterplay.core.errors import SettingError, unknown
+
+T = TypeVar("T")
+
+_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def construct(factory: Callable[..., T], given: Mapping[str, Any], kind: str) -> T:
+    """Call `factory` with `given`, converted to the annotated types. `kind` names one value in errors."""
+    parameters = inspect.signature(factory).parameters
+    values = {}
+    for name, value in given.items():
+        if name not in parameters:
+            raise unknown(kind, name, parameters)
+        values[name] = convert(name, value, parameters[name].annotation)
+    return factory(**values)
+
+
+def convert(name: str, value: Any, annotation: Any) -> Any:
+    """`value` as the annotated type. Text stands for numbers and truth values, as on a command line."""
+    options = typing.get_args(annotation)
+    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
+        (wanted,) = (option for option in options if option is not type(None))
+        return None if value is None else convert(name, value, wanted)
+    if typing.get_origin(annotation) is Literal:
+        if str(value).lower() not in options:
+            raise unknown(name, str(value), options)
+        return str(value).lower()
+    if annotation is bool:
+        if str(value).lower() not in _WORDS:
+            raise SettingError(f"{name} must be true or false, not {value!r}.")
+        return _WORDS[str(value).lower()]
+    if annotation in (int, float):
+        return _number(name, value, whole=annotation is int)
+    return value
+
+
+def _number(name: str, value: Any, whole: bool) -> float:
+    if whole and (isinstance(value, numbers.Integral) or str(value).isdecimal()) and value is not True:
+        return int(value)  # Not by way of a float, which would round a long seed.
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number) or (whole and not number.is_integer()):
+        raise SettingError(f"{name} must be a {'whole' if whole else 'finite'} number, not {value!r}.")
+    return int(number) if whole else number
+
+
+def require_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
+    """Refuse a value outside [low, high]; None, meaning unset, passes."""
+    if value is not None and not low <= value <= high:
+        bounds = f"at least {low:,}" if high == math.inf else f"between {low:,} and {high:,}"
+        raise SettingError(f"{name} must be {bounds}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""Games as flat arrays, and the compiled kernels that work on them."""

@@ -1,0 +1,159 @@
+"""Values and best responses on the sequence form. Every pass is a loop over arrays, never a recursion."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from counterplay.core.arrays import Bools, Floats, Ints
+from counterplay.core.compiled import kernel
+from counterplay.exact.tree import Tree
+
+
+class Appraisal(NamedTuple):
+    """What a profile earns, and what each player could earn by deviating alone."""
+
+    values: Floats  # [players]
+    gains: Floats  # [players] the best response's value, less the profile's
+    #: [sequences] The owner's payoff from playing a sequence and best-responding after it, weighted by
+    #: the probability that chance and the others lead there.
+    worth: Floats
+
+    @property
+    def nash_conv(self) -> float:
+        return sum(self.gains.tolist())
+
+
+def uniform(tree: Tree) -> Floats:
+    """The behaviour that plays every action alike."""
+    return behaviour_of(tree, np.zeros(tree.sequences))
+
+
+def behaviour_of(tree: Tree, weights: Floats) -> Floats:
+    """Action probabilities in proportion to `weights`, such as a plan; uniform where they are all zero."""
+    behaviour = np.ones(tree.sequences)
+    _normalise(tree.first, weights, behaviour)
+    return behaviour
+
+
+def plan_of(tree: Tree, behaviour: Floats) -> Floats:
+    plan = np.ones(tree.sequences)
+    _realise(tree.first, tree.parent, behaviour, plan)
+    return plan
+
+
+def gradient(tree: Tree, plan: Floats) -> Floats:
+    """[sequences] What each sequence earns its owner at the leaves where it is that player's last."""
+    earned = np.zeros(tree.sequences)
+    _accumulate(*tree.payoffs, tree.players, plan, earned)
+    return earned
+
+
+def appraise(tree: Tree, plan: Floats) -> Appraisal:
+    worth = gradient(tree, plan)
+    values, gains = np.zeros(tree.players), np.zeros(tree.players)
+    _back_up(tree.infoset_start, tree.first, tree.parent, plan, worth, values, gains)
+    return Appraisal(values, gains, worth)
+
+
+def best_response(tree: Tree, worth: Floats, preferred: Bools | None = None) -> Bools:
+    """[sequences] Every player's pure best response, as a plan, from an appraisal's `worth`.
+
+    Among actions that tie to within rounding it takes a `preferred` one, and otherwise the first.
+    """
+    played = np.zeros(tree.sequences, dtype=np.bool_)
+    played[: tree.players] = True
+    tie = 0.0 if preferred is None else 1e-12 * tree.payoff_range
+    _choose(tree.first, tree.parent, worth, played if preferred is None else preferred, tie, played)
+    return played
+
+
+def values_by_history(tree: Tree, behaviour: Floats) -> Floats:
+    """[players] A behaviour's values, from the histories, so that imperfect recall does not matter."""
+    reach = tree.odds.copy()
+    _reach_histories(tree.actor, tree.first_child, tree.index, tree.first, behaviour, reach)
+    return reach[np.diff(tree.first_child) == 0] @ tree.returns
+
+
+@kernel
+def _normalise(first: Ints, weights: Floats, behaviour: Floats) -> None:
+    for infoset in range(len(first) - 1):
+        start, stop = first[infoset], first[infoset + 1]
+        total = 0.0
+        for sequence in range(start, stop):
+            total += weights[sequence]
+        for sequence in range(start, stop):
+            behaviour[sequence] = weights[sequence] / total if total > 0.0 else 1.0 / (stop - start)
+
+
+@kernel
+def _realise(first: Ints, parent: Ints, behaviour: Floats, plan: Floats) -> None:
+    for infoset in range(len(parent)):
+        reach = plan[parent[infoset]]
+        for sequence in range(first[infoset], first[infoset + 1]):
+            plan[sequence] = reach * behaviour[sequence]
+
+
+@kernel
+def _accumulate(
+    start: Ints, own: Ints, rest: Ints, weight: Floats, players: int, plan: Floats, earned: Floats
+) -> None:
+    for row in range(len(plan)):
+        reach = plan[row]
+        if reach == 0.0:
+            continue
+        entries = range(np.uint64(start[row]), np.uint64(start[row + 1]))
+        if players <= 2:
+            for entry in entries:
+                earned[own[entry]] += reach * weight[entry]
+            continue
+        for entry in entries:
+            amount = reach * weight[entry]
+            for other in range(players - 2):
+                amount *= plan[rest[other, entry]]
+            earned[own[entry]] += amount
+
+
+@kernel
+def _back_up(
+    infoset_start: Ints, first: Ints, parent: Ints, plan: Floats, worth: Floats, values: Floats, gains: Floats
+) -> None:
+    """Turn a gradient into `worth` in place, from the last information set to the first."""
+    for player in range(len(values)):
+        gain = 0.0
+        for infoset in range(infoset_start[player + 1] - 1, infoset_start[player] - 1, -1):
+            start, stop = first[infoset], first[infoset + 1]
+            best = worth[start]
+            for sequence in range(start, stop):
+                best = max(best, worth[sequence])
+            worth[parent[infoset]] += best
+            # The gain is the sum of what each played action gives up. No term is negative, so unlike a
+            # difference of two totals it keeps its precision as it nears zero.
+            if plan[parent[infoset]] != 0.0:
+                for sequence in range(start, stop):
+                    gain += plan[sequence] * (best - worth[sequence])
+        gains[player] = gain
+        values[player] = worth[player] - gain
+
+
+@kernel
+def _choose(first: Ints, parent: Ints, worth: Floats, preferred: Bools, tie: float, played: Bools) -> None:
+    for infoset in range(len(parent)):
+        if not played[parent[infoset]]:
+            continue
+        choice, best = first[infoset], -np.inf
+        for sequence in range(first[infoset], first[infoset + 1]):
+            score = worth[sequence] + tie if preferred[sequence] else worth[sequence]
+            if score > best or (score == best and preferred[sequence] and not preferred[choice]):
+                choice, best = sequence, score
+        played[choice] = True
+
+
+@kernel
+def _reach_histories(
+    actor: Ints, first_child: Ints, index: Ints, first: Ints, behaviour: Floats, reach: Floats
+) -> None:
+    for node in range(len(actor)):
+        for child in range(first_child[node], first_child[node + 1]):
+            reach[child] *= reach[node]
+            if actor[node] >= 0:
+                reach[child] *= behaviour[first[index[node]] + child - first_child[node]]

@@ -1,0 +1,1 @@
+"""Every way to bring a game, each turned into batched rules."""

@@ -1,0 +1,1 @@
+"""Games that advance one state at a time, presented as batched rules."""

@@ -1,0 +1,1 @@
+"""The driver, the run folder and the table of methods."""
