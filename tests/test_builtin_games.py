@@ -519,6 +519,7 @@ SAMPLED = {
     "oshi_zumo coins=1000 horizon=1000": lambda: openspiel("oshi_zumo", coins=1000, size=1, horizon=1000),
     "large_kuhn stack=1000 ranks=1000 raises=100": lambda: PlainKuhn(stack=1000, ranks=1000, raises=100),
     "blotto forces=127 fields=3": lambda: PlainBlotto(forces=(127, 127), fields=3),
+    "blotto forces=128 fields=3": lambda: PlainBlotto(forces=(128, 128), fields=3),
     "blotto forces=128 fields=20 opponent_forces=1000": lambda: PlainBlotto(forces=(128, 1000), fields=20),
     "pursuit_evasion size=11 horizon=127": lambda: PlainPursuit(size=11, horizon=127),
     "pursuit_evasion size=12 horizon=40": lambda: PlainPursuit(size=12, horizon=40),

@@ -82,7 +82,7 @@ class Goofspiel(PairedViews):
             lead = np.einsum("ij,ij->i", results - last[:, None], drawn) + last * self._values.sum()
         else:
             lead = results @ self._order[:-1] + last * self._order[-1]
-        return zero_sum((np.sign(lead) if self._win_loss else lead / 2) + 0.0)
+        return zero_sum(np.sign(lead) if self._win_loss else lead / 2)
 
     def infoset_name(self, player: int, key: Sequence[int]) -> str:
         hand = key[_HAND : self._margins]
