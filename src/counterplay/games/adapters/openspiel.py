@@ -1,0 +1,191 @@
+"""OpenSpiel's games as batched rules."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from counterplay.core.arrays import Ints, States
+from counterplay.core.errors import GameError
+from counterplay.core.rules import CHANCE, END, JOINT, Rules
+from counterplay.games.adapters.openspiel_loading import load_game, reason, silenced
+from counterplay.games.adapters.stepwise import Position, StepwiseRules, history_text
+
+View = str | tuple[str, ...]  # the game's own text, or a list of the player's observations and actions
+
+_SPIEL_CHANCE, _SPIEL_SIMULTANEOUS = -1, -2  # what current_player() gives
+
+
+def load_openspiel(spec: str) -> Rules:
+    """The registered game that a text such as "liars_dice(dice_sides=4)" names."""
+    return OpenSpielGame(load_game(spec))
+
+
+class _Offer:
+    """One player's part in a simultaneous move, which is asked about once for each choice of the others."""
+
+    __slots__ = ("actions", "infoset")
+
+    def __init__(self, actions: list[int]) -> None:
+        self.actions = actions
+        self.infoset: int | None = None
+
+
+class OpenSpielGame(StepwiseRules[View]):
+    """A loaded pyspiel game. Actions and chance outcomes keep OpenSpiel's numbers.
+
+    A position's `past` is each player's action-observation history, in the games that need one.
+    Most nodes are leaves, and freeing a state at once is much cheaper than later, so an END position holds
+    the state before it, the last move as its `past`, and the payoffs as its `offers`.
+    """
+
+    def __init__(self, game: Any) -> None:
+        self.game = game
+        self._kind = kind = game.get_type()
+        self._title = f"OpenSpiel's {kind.short_name}"
+        if kind.dynamics.name == "MEAN_FIELD":
+            raise GameError(
+                f"{self._title} is a mean-field game. Counterplay needs a finite number of players."
+            )
+        if kind.chance_mode.name == "SAMPLED_STOCHASTIC":
+            raise GameError(
+                f"{self._title} samples its chance moves inside the game, and does not list their outcomes "
+                "and probabilities, so its tree cannot be built."
+            )
+        self._has_strings = kind.provides_information_state_string
+        self._keeps_observations = not self._has_strings and kind.information.name != "PERFECT_INFORMATION"
+        if self._keeps_observations and not (
+            kind.provides_observation_string or kind.provides_observation_tensor
+        ):
+            raise GameError(
+                f"{self._title} gives neither information states nor observations, so what its players know "
+                "is undefined."
+            )
+        try:
+            with silenced():
+                moves = max(game.num_distinct_actions(), game.max_chance_outcomes(), 1)
+                super().__init__(game.num_players(), moves)
+                self._root = self._first_position()
+        except Exception as error:
+            raise GameError(f"{self._title} could not start: {reason(error)}") from error
+
+    def observe(self, states: States, players: Ints) -> NDArray[np.float32]:
+        """[batch, ...] The information-state tensor, or else the observation tensor, in the game's shape."""
+        if self._kind.provides_information_state_tensor:
+            method, shape = "information_state_tensor", self.game.information_state_tensor_shape()
+        elif self._kind.provides_observation_tensor:
+            method, shape = "observation_tensor", self.game.observation_tensor_shape()
+        else:
+            raise GameError(f"{self._title} gives no tensor of what its players see.")
+        tensors = self._each(
+            lambda position, player: getattr(position.state, method)(player), states, players
+        )
+        return np.array(tensors, dtype=np.float32).reshape(len(states), *shape)
+
+    def infoset_name(self, player: int, key: Sequence[int]) -> str:
+        view = self._labels[key[0]]
+        return view if isinstance(view, str) else " | ".join(view)
+
+    def origin(self, state: States) -> str | None:
+        """The history in the game's own words, since actions are otherwise shown as numbers."""
+        position = state[0]
+        history = position.state.history()
+        if position.turn == END:
+            history += np.ravel(position.past).tolist()
+        return f"in the game's words, {self._in_words(history)}" if history else None
+
+    def _first_position(self) -> Position:
+        state = self.game.new_initial_state()
+        if state.is_terminal():
+            return Position(state, END, [], state.returns())
+        position = self._position(state, [()] * self.players if self._keeps_observations else None)
+        if position.turn >= 0:
+            state.legal_actions()  # Some games cannot list their actions, and it is best to learn that here.
+        return position
+
+    def _start(self) -> Position:
+        return self._root
+
+    def _actions(self, position: Position, player: int) -> Sequence[int]:
+        return position.state.legal_actions() if position.offers is None else position.offers[player].actions
+
+    def _infoset(self, position: Position, player: int) -> int:
+        offer = position.offers and position.offers.get(player)
+        if offer and offer.infoset is not None:
+            return offer.infoset
+        if self._has_strings:
+            view = position.state.information_state_string(player)
+        else:
+            view = position.past[player] if self._keeps_observations else position.state.history_str()
+        number = self._infosets[player].get(view)
+        if number is None:
+            number = self._new_infoset(player, view, view)
+        if offer:
+            offer.infoset = number
+        return number
+
+    def _chances(self, position: Position) -> tuple[Sequence[int], Sequence[float]]:
+        pairs = position.state.chance_outcomes()
+        return [outcome for outcome, _ in pairs], [probability for _, probability in pairs]
+
+    def _after(self, position: Position, move: int) -> Position:
+        state = position.state.child(move)
+        if state.is_terminal():
+            return Position(position.state, END, move, state.returns())
+        return self._position(state, position.past and _with_actions(position.past, {position.turn: move}))
+
+    def _after_joint(self, position: Position, actions: list[int]) -> Position:
+        state = position.state.clone()
+        state.apply_actions(actions)  # An idle player's -1 is also OpenSpiel's mark for no action.
+        if state.is_terminal():
+            return Position(position.state, END, actions, state.returns())
+        past = position.past and _with_actions(position.past, {p: actions[p] for p in position.offers})
+        return self._position(state, past)
+
+    def _payoffs(self, position: Position) -> Sequence[float]:
+        return position.offers
+
+    def _position(self, state: Any, past: Any) -> Position:
+        if past:
+            past = [(*seen, self._observation(state, player)) for player, seen in enumerate(past)]
+        turn = state.current_player()
+        if turn >= 0:
+            return Position(state, turn, past)
+        if turn == _SPIEL_CHANCE:
+            return Position(state, CHANCE, past)
+        if turn != _SPIEL_SIMULTANEOUS:
+            raise ValueError(f"current_player() gave {turn} in a state that is not terminal")
+        offers = {p: _Offer(actions) for p in range(self.players) if (actions := state.legal_actions(p))}
+        return Position(state, JOINT, past, offers)
+
+    def _observation(self, state: Any, player: int) -> str:
+        if self._kind.provides_observation_string:
+            return sys.intern(state.observation_string(player))  # Many histories repeat each one.
+        return sys.intern(str(state.observation_tensor(player)))
+
+    def _explain(self, error: Exception, position: Position) -> None:
+        history = self._in_words(position.state.history())
+        raise GameError(f"{self._title} failed at {history}: {reason(error)}") from error
+
+    def _in_words(self, history: list[int]) -> str:
+        words: list[str] = []
+        try:
+            with silenced():
+                state = self._root.state.clone()
+                while rest := history[len(state.history()) :]:
+                    if state.is_simultaneous_node():
+                        actions = rest[: self.players]
+                        words += [state.action_to_string(p, a) for p, a in enumerate(actions) if a >= 0]
+                        state.apply_actions(actions)
+                    else:
+                        words.append(state.action_to_string(state.current_player(), rest[0]))
+                        state.apply_action(rest[0])
+        except Exception:  # A game that cannot name its moves must not hide the error being reported.
+            words = list(map(str, history))
+        return history_text([" ".join(word.split()) for word in words])
+
+
+def _with_actions(past: list[tuple[str, ...]], actions: dict[int, int]) -> list[tuple[str, ...]]:
+    return [(*seen, f"action {actions[p]}") if p in actions else seen for p, seen in enumerate(past)]
