@@ -8,4 +8,5 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+Index: TypeAlias = int | np.integer[Any]
 States: TypeAlias = NDArray[Any]  # [batch, ...], in whatever form a game chooses

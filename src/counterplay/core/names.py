@@ -10,6 +10,13 @@ class Names(NamedTuple):
     actions: list[list[tuple[str, ...]]]  # [player][infoset][action], distinct in each information set
 
 
+def history_text(moves: Sequence[str]) -> str:
+    """A history for an error message, with the middle of a long one left out."""
+    if len(moves) > 40:
+        moves = [*moves[:20], f"... {len(moves) - 40} more moves ...", *moves[-20:]]
+    return f"[{' > '.join(moves) or 'the start'}]"
+
+
 def distinct(names: Sequence[str]) -> list[str]:
     """The names, with " #2", " #3" and so on after repeats, so that each can serve as a key."""
     taken = set(names)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from counterplay.core.errors import SettingError, unknown
+from counterplay.core.user_code import load_reference, parse_reference
 
 T = TypeVar("T")
 
@@ -36,6 +37,11 @@ def convert(name: str, value: Any, annotation: Any) -> Any:
         if str(value).lower() not in options:
             raise unknown(name, str(value), options)
         return str(value).lower()
+    if typing.get_origin(annotation) is Callable:
+        reference = parse_reference(value) if isinstance(value, str) else None
+        if not callable(function := load_reference(reference) if reference else value):
+            raise SettingError(f"{name} must be a function, or name one as file.py:name, not {value!r}.")
+        return function
     if annotation is bool:
         if str(value).lower() not in _WORDS:
             raise SettingError(f"{name} must be true or false, not {value!r}.")

@@ -49,11 +49,13 @@ def build_tree(rules: Rules, max_nodes: int | None = None) -> Tree:
     if fault == indexing.OTHER_ACTIONS:
         raise _action_clash(rules, walked, keys[row_of[index[node]]], int(node_of[index[node]]), node)
 
-    entries = np.count_nonzero(returns)
+    offsets = np.array([min(max(0.0, column.min()), column.max()) for column in returns.T])
+    centred = returns - offsets if offsets.any() else returns
+    entries = int(np.count_nonzero(centred))
     start = np.zeros(len(action) + 2, dtype=np.int64)
     own, weight = np.empty(entries, dtype=np.uint32), np.empty(entries)
     rest = np.empty((max(players - 2, 0), entries), dtype=np.uint32)
-    entries = indexing.sort_payoffs(leaves, last, reach, returns, start, own, rest, weight)
+    entries = indexing.sort_payoffs(leaves, last, reach, centred, start, own, rest, weight)
     return Tree(
         rules=rules,
         players=players,
@@ -68,6 +70,7 @@ def build_tree(rules: Rules, max_nodes: int | None = None) -> Tree:
         keys=keys[row_of],
         action=action,
         payoffs=Payoffs(start[:-1], own[:entries], np.ascontiguousarray(rest[:, :entries]), weight[:entries]),
+        offsets=offsets,
         recall_clash=None if forgetful < 0 else (int(node_of[index[forgetful]]), forgetful),
     )
 

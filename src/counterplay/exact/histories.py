@@ -7,6 +7,7 @@ import numpy as np
 
 from counterplay.core.arrays import Bools, Floats, Ints, States
 from counterplay.core.errors import GameError
+from counterplay.core.names import history_text
 from counterplay.core.rules import CHANCE, JOINT, Rules
 
 
@@ -64,7 +65,14 @@ def children(rules: Rules, nodes: Nodes, rows: Ints, ids: Ints) -> Nodes:
         after = rules.step(before, ids)
         return _nodes_at(rules, after, None, _gather(gathered, rules.rewards(before, after)))
     joint = waiting.nonzero()[0]
-    chosen[joint, actor[joint]] = ids[joint]
+    chosen.put(joint * rules.players + actor[joint], ids[joint])
+    if len(joint) == len(rows) and (left := waiting.min()) == waiting.max():  # The usual case, kept short.
+        if left > 1:
+            return Nodes(
+                before, (rules.active(before) & (chosen < 0)).argmax(axis=1), waiting - 1, chosen, gathered
+            )
+        after = rules.joint_step(before, chosen)
+        return _nodes_at(rules, after, None, _gather(gathered, rules.rewards(before, after)))
     after = before.copy()
     for stepping, step, moves in ((waiting == 0, rules.step, ids), (waiting == 1, rules.joint_step, chosen)):
         part = stepping.nonzero()[0]
@@ -80,7 +88,7 @@ def children(rules: Rules, nodes: Nodes, rows: Ints, ids: Ints) -> Nodes:
 
 def final_payoffs(rules: Rules, nodes: Nodes) -> Floats:
     """[batch, players] Everything paid on the way to terminal nodes."""
-    payoffs = np.asarray(rules.payoffs(nodes.states), dtype=np.float64)
+    payoffs = np.ascontiguousarray(rules.payoffs(nodes.states), dtype=np.float64)
     check_shape(payoffs, "payoffs", len(nodes.actor), rules.players)
     return payoffs if nodes.gathered is None else payoffs + nodes.gathered
 
@@ -116,10 +124,8 @@ def describe(rules: Rules, path: Sequence[int]) -> str:
             key = rules.key(node.states, node.actor)[0].tolist()
             words.append(f"{rules.player_name(actor)}: {rules.action_name(actor, key, move) or position + 1}")
         node = children(rules, node, moves.rows[:1], np.array([move]))
-    if len(words) > 40:
-        words[20:-20] = [f"... {len(words) - 40} more moves ..."]
     origin = rules.origin(node.states)
-    return f"[{' > '.join(words) or 'the start'}]" + (f" ({origin})" if origin else "")
+    return history_text(words) + (f" ({origin})" if origin else "")
 
 
 def check_shape(array: States, method: str, rows: int, columns: int | None = None) -> None:

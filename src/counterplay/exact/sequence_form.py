@@ -23,16 +23,27 @@ class Appraisal(NamedTuple):
         return sum(self.gains.tolist())
 
 
+def uniform_plan(tree: Tree) -> Floats:
+    return plan_of(tree, uniform(tree))
+
+
 def uniform(tree: Tree) -> Floats:
     """The behaviour that plays every action alike."""
     return behaviour_of(tree, np.zeros(tree.sequences))
 
 
-def behaviour_of(tree: Tree, weights: Floats) -> Floats:
-    """Action probabilities in proportion to `weights`, such as a plan; uniform where they are all zero."""
+def behaviour_of(tree: Tree, weights: Floats, allowed: Bools | None = None) -> Floats:
+    """Action probabilities in proportion to `weights`, such as a plan.
+
+    Where the weights are all zero, it is uniform over the `allowed` actions, by default all of them.
+    """
     behaviour = np.ones(tree.sequences)
-    _normalise(tree.first, weights, behaviour)
+    _normalise(tree.first, weights, tree.everything if allowed is None else allowed, behaviour)
     return behaviour
+
+
+def as_plan(tree: Tree, weights: Floats, allowed: Bools | None = None) -> Floats:
+    return plan_of(tree, behaviour_of(tree, weights, allowed))
 
 
 def plan_of(tree: Tree, behaviour: Floats) -> Floats:
@@ -42,29 +53,34 @@ def plan_of(tree: Tree, behaviour: Floats) -> Floats:
 
 
 def gradient(tree: Tree, plan: Floats) -> Floats:
-    """[sequences] What each sequence earns its owner at the leaves where it is that player's last."""
+    """[sequences] What each sequence earns its owner, less the offset, at leaves where it is the last."""
     earned = np.zeros(tree.sequences)
     _accumulate(*tree.payoffs, tree.players, plan, earned)
     return earned
 
 
-def appraise(tree: Tree, plan: Floats) -> Appraisal:
+def appraise(tree: Tree, plan: Floats, allowed: Bools | None = None) -> Appraisal:
+    """Measure a profile. With `allowed` [sequences], players may deviate to those sequences only."""
     worth = gradient(tree, plan)
+    if allowed is not None:
+        worth[~allowed] = -1e200  # Not infinity, which a probability of 0 would turn into NaN.
     values, gains = np.zeros(tree.players), np.zeros(tree.players)
     _back_up(tree.infoset_start, tree.first, tree.parent, plan, worth, values, gains)
-    return Appraisal(values, gains, worth)
+    return Appraisal(values + tree.offsets, gains, worth)
 
 
-def best_response(tree: Tree, worth: Floats, preferred: Bools | None = None) -> Bools:
-    """[sequences] Every player's pure best response, as a plan, from an appraisal's `worth`.
-
-    Among actions that tie to within rounding it takes a `preferred` one, and otherwise the first.
-    """
-    played = np.zeros(tree.sequences, dtype=np.bool_)
-    played[: tree.players] = True
-    tie = 0.0 if preferred is None else 1e-12 * tree.payoff_range
-    _choose(tree.first, tree.parent, worth, played if preferred is None else preferred, tie, played)
+def best_response(tree: Tree, worth: Floats) -> Bools:
+    """[sequences] Every player's pure best response, as a plan. Ties go to the first action."""
+    played = np.arange(tree.sequences) < tree.players
+    _choose(tree.first, tree.parent, worth, 0.0, played)
     return played
+
+
+def with_best_actions(tree: Tree, worth: Floats, allowed: Bools) -> Bools:
+    """`allowed` [sequences], plus a best action wherever it leads and holds none, to within rounding."""
+    grown = allowed.copy()
+    _choose(tree.first, tree.parent, worth, 1e-12 * tree.payoff_range, grown)
+    return grown
 
 
 def values_by_history(tree: Tree, behaviour: Floats) -> Floats:
@@ -75,14 +91,17 @@ def values_by_history(tree: Tree, behaviour: Floats) -> Floats:
 
 
 @kernel
-def _normalise(first: Ints, weights: Floats, behaviour: Floats) -> None:
+def _normalise(first: Ints, weights: Floats, allowed: Bools, behaviour: Floats) -> None:
     for infoset in range(len(first) - 1):
         start, stop = first[infoset], first[infoset + 1]
-        total = 0.0
+        total = count = 0.0
         for sequence in range(start, stop):
             total += weights[sequence]
+            count += allowed[sequence]
         for sequence in range(start, stop):
-            behaviour[sequence] = weights[sequence] / total if total > 0.0 else 1.0 / (stop - start)
+            behaviour[sequence] = (
+                weights[sequence] / total if total > 0.0 else allowed[sequence] / max(count, 1.0)
+            )
 
 
 @kernel
@@ -136,14 +155,15 @@ def _back_up(
 
 
 @kernel
-def _choose(first: Ints, parent: Ints, worth: Floats, preferred: Bools, tie: float, played: Bools) -> None:
+def _choose(first: Ints, parent: Ints, worth: Floats, tie: float, played: Bools) -> None:
+    """Mark the best action after each marked sequence. Marked actions get a head start of `tie`."""
     for infoset in range(len(parent)):
         if not played[parent[infoset]]:
             continue
         choice, best = first[infoset], -np.inf
         for sequence in range(first[infoset], first[infoset + 1]):
-            score = worth[sequence] + tie if preferred[sequence] else worth[sequence]
-            if score > best or (score == best and preferred[sequence] and not preferred[choice]):
+            score = worth[sequence] + tie * played[sequence]
+            if score > best:
                 choice, best = sequence, score
         played[choice] = True
 

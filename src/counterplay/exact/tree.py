@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from counterplay.core.arrays import Floats, Ints
+from counterplay.core.arrays import Bools, Floats, Ints
 from counterplay.core.errors import GameError
 from counterplay.core.names import Names, distinct
 from counterplay.core.rules import Rules
@@ -52,6 +52,8 @@ class Tree:
     action: Ints  # [sequences] the action's number in the rules
 
     payoffs: Payoffs
+    #: [players] Left out of `payoffs`: a large sum paid at every leaf would drown the differences.
+    offsets: Floats
     #: Two nodes of one information set that its owner reaches by different moves, if there are any.
     #: The sequence form then does not describe the game.
     recall_clash: tuple[int, int] | None
@@ -76,6 +78,11 @@ class Tree:
         """The player's sequences other than the empty one."""
         start, stop = self.infoset_start[player : player + 2]
         return slice(int(self.first[start]), int(self.first[stop]))
+
+    @property
+    def everything(self) -> Bools:
+        """[sequences] The mask that allows every action."""
+        return np.ones(self.sequences, dtype=np.bool_)
 
     @cached_property
     def sizes(self) -> Ints:

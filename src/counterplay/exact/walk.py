@@ -29,7 +29,13 @@ class Walk(NamedTuple):
 
 
 def walk(rules: Rules, max_nodes: int) -> Walk:
-    actors, moves, odds, counts, keys, payoffs = ([] for _ in range(6))  # type: ignore[var-annotated]
+    # Pieces of the result, in order of node. `counts` covers the inner nodes only.
+    actors: list[Ints] = []
+    moves: list[Ints] = []
+    counts: list[Ints] = []
+    keys: list[Ints] = []
+    payoffs: list[Floats] = []
+    odds: list[tuple[int, Floats]] = []  # With the first node of each, since most batches have none.
 
     def record(nodes: Nodes) -> Nodes:
         """Store new nodes, and return those that have children."""

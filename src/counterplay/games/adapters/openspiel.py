@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from counterplay.core.arrays import Ints, States
 from counterplay.core.errors import GameError
+from counterplay.core.names import history_text
 from counterplay.core.rules import CHANCE, END, JOINT, Rules
 from counterplay.games.adapters.openspiel_loading import load_game, reason, silenced
-from counterplay.games.adapters.stepwise import Position, StepwiseRules, history_text
+from counterplay.games.adapters.stepwise import Position, StepwiseRules
 
 View = str | tuple[str, ...]  # the game's own text, or a list of the player's observations and actions
 

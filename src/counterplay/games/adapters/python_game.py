@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from counterplay.core.arrays import States
 from counterplay.core.errors import GameError
+from counterplay.core.names import history_text
 from counterplay.core.rules import CHANCE
 from counterplay.games.adapters import contract, values
 from counterplay.games.adapters.contract import BadAnswer
-from counterplay.games.adapters.stepwise import Position, StepwiseRules, history_text
+from counterplay.games.adapters.stepwise import Position, StepwiseRules
 
 # The moves so far, as a linked list: the trail before the last move, who made that move, and what it was.
 Trail: TypeAlias = "tuple[Trail, int | tuple[int, ...], Any] | None"

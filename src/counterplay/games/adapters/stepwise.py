@@ -118,12 +118,6 @@ class StepwiseRules(Rules, Generic[Label]):
         """A chance to raise a clearer error in place of one that was met at `position`."""
 
 
-def history_text(moves: list[str]) -> str:
-    if len(moves) > 40:
-        moves = [*moves[:20], f"... {len(moves) - 40} more moves ...", *moves[-20:]]
-    return f"[{' > '.join(moves) or 'the start'}]"
-
-
 def _batch(positions: list[Position]) -> States:
     return np.fromiter(positions, dtype=object, count=len(positions))
 

@@ -1,0 +1,182 @@
+"""The commands. Each calls one function of the Python API, and prints what it returns."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import counterplay
+from counterplay.cli import display
+from counterplay.cli.progress import ProgressDisplay
+from counterplay.core.errors import SettingError
+
+app = typer.Typer(
+    help="Solve multi-agent games, with honest evidence of how exploitable the result is.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_GAME = (
+    'A built-in such as "leduc(players=3)", openspiel:NAME, a .efg, .nfg, .csv or .npy file, or FILE.py:NAME.'
+)
+_POLICY = "A run folder, an exported file, uniform, or FILE.py:NAME."
+Game = Annotated[str, typer.Argument(metavar="GAME", help=_GAME)]
+Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Target = Annotated[float | None, typer.Option(metavar="NASHCONV", help="Stop at this NashConv.")]
+Seconds = Annotated[float | None, typer.Option(metavar="S", help="Stop after this much solving.")]
+Iterations = Annotated[str | None, typer.Option(metavar="N", help="Stop after this many iterations.")]
+Episodes = Annotated[str | None, typer.Option(metavar="N", help="Stop after this many sampled plays.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Use at most this many cores.")]
+MaxNodes = Annotated[str | None, typer.Option(metavar="N", help="Build a tree of up to this many nodes.")]
+
+
+@app.command()
+def solve(
+    game: Game,
+    method: Annotated[
+        str | None, typer.Option(metavar="M", help="See `counterplay list`. Default: auto.")
+    ] = None,
+    target: Target = None,
+    seconds: Seconds = None,
+    iterations: Iterations = None,
+    episodes: Episodes = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="For methods that sample. Default: 0.")
+    ] = None,
+    workers: Workers = None,
+    max_nodes: MaxNodes = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of the method's settings.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Options and settings.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="A new folder. Default: one under runs/.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find a strategy that is hard to exploit."""
+    from counterplay.runs.folder import fresh_path
+
+    options = _given(method=method, target=target, seconds=seconds, iterations=iterations, episodes=episodes)
+    options |= _given(seed=seed, workers=workers, max_nodes=max_nodes, out=out)
+    options = _read_config(config) | _read_assignments(assignments or []) | options
+    if reserved := options.keys() & {"game", "progress"}:
+        raise SettingError(f"{min(reserved)} is not a setting.")
+    options["out"] = str(options.get("out") or fresh_path(game, str(options.get("method", "auto"))))
+    with _working() as progress:
+        result = counterplay.solve(game, progress=progress, **options)
+    _show(result, as_json, display.result_text)
+
+
+@app.command()
+def resume(
+    run: Run,
+    target: Target = None,
+    seconds: Seconds = None,
+    iterations: Iterations = None,
+    episodes: Episodes = None,
+    workers: Workers = None,
+    game: Annotated[
+        str | None, typer.Option("--game", metavar="GAME", help="The game, if it has moved.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Carry a run on. Budgets add to what it has used; with none, it finishes its own."""
+    options = _given(
+        target=target, seconds=seconds, iterations=iterations, episodes=episodes, workers=workers
+    )
+    with _working() as progress:
+        result = counterplay.resume(run, game=game, progress=progress, **options)
+    _show(result, as_json, display.result_text)
+
+
+@app.command()
+def evaluate(
+    game: Game,
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY)],
+    against: Annotated[str | None, typer.Option(metavar="POLICY", help="Also play against this one.")] = None,
+    max_nodes: MaxNodes = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a policy's values and how exploitable it is."""
+    with _working():
+        evaluation = counterplay.evaluate(game, policy, against, **_given(max_nodes=max_nodes))
+    _show(evaluation, as_json, display.evaluation_text)
+
+
+@app.command()
+def info(game: Game, max_nodes: MaxNodes = None, as_json: Json = False) -> None:
+    """Describe a game, and name the methods that work on it."""
+    with _working():
+        facts = counterplay.info(game, **_given(max_nodes=max_nodes))
+    _show(facts, as_json, display.info_text)
+
+
+@app.command("list")
+def list_(as_json: Json = False) -> None:
+    """List the built-in games and the methods, with their settings."""
+    _show(counterplay.catalogue(), as_json, display.catalogue_text)
+
+
+@app.command()
+def export(
+    run: Run,
+    to: Annotated[Path, typer.Option(metavar="FILE.json|.csv", help="The file to write.")],
+    as_json: Json = False,
+) -> None:
+    """Write a run's policy as JSON or CSV."""
+    written = {"run": str(run), "file": str(counterplay.export(run, to))}
+    _show(written, as_json, lambda facts: f"Wrote {facts['file']}")
+
+
+@contextlib.contextmanager
+def _working() -> Iterator[ProgressDisplay]:
+    # Whatever the user's own code prints must not spoil the result on standard output.
+    with contextlib.closing(ProgressDisplay()) as progress, contextlib.redirect_stdout(sys.stderr):
+        yield progress
+
+
+def _show(answer: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:
+    if as_json:
+        print(json.dumps(answer if isinstance(answer, dict) else answer.summary()))
+    else:
+        print(display.printable(as_text(answer)))
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _key(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def _read_assignments(assignments: list[str]) -> dict[str, Any]:
+    settings = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise SettingError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        settings[_key(name)] = value.strip()
+    return settings
+
+
+def _read_config(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    import tomllib
+
+    try:
+        return {
+            _key(name): value for name, value in tomllib.loads(path.read_text(encoding="utf-8-sig")).items()
+        }
+    except (OSError, ValueError) as error:
+        raise SettingError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None

@@ -1,0 +1,112 @@
+"""Results as plain text."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from counterplay.core.policy import Profile
+from counterplay.core.results import Evaluation, Info, Result
+
+SMALL_GAME = 100  # The most actions in a strategy that is printed.
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelt out, so that a name cannot command the terminal."""
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def result_text(result: Result) -> str:
+    run = shlex.quote(result.run or "")
+    if result.stopped == "target":
+        verdict = f"the target of {result.target:.3g} was reached"
+    else:
+        verdict = "interrupted" if result.stopped == "interrupted" else "the budget was used"
+        if result.target is not None:
+            verdict = f"NOT CONVERGED to the target of {result.target:.3g}: {verdict}"
+    work = (
+        f"{result.iterations:,} iteration{'s' * (result.iterations != 1)} in {result.seconds['solve']:.3g} s"
+    )
+    rows = [
+        ("Game", result.game),
+        ("Method", result.method + (f" ({result.remark})" if result.remark else "") + f", {work}"),
+        ("NashConv", f"{result.nash_conv:.3g} ({result.evidence}); {verdict}"),
+        ("Values", _per_player(result.players, result.values)),
+        ("Run", run),
+    ]
+    lines = _aligned(rows)
+    if len(result.policy.probabilities) <= SMALL_GAME:
+        lines += _strategy(result.policy)
+    else:
+        lines += ["", f"To see the strategy: counterplay export {run} --to strategy.csv"]
+    if result.stopped == "interrupted":
+        lines += ["", f"To carry on: counterplay resume {run}"]
+    return "\n".join(lines)
+
+
+def evaluation_text(evaluation: Evaluation) -> str:
+    rows = [("Game", evaluation.game), ("Values", _per_player(evaluation.players, evaluation.values))]
+    if evaluation.against is not None:
+        rows.append(("Against the other", _per_player(evaluation.players, evaluation.against)))
+    if evaluation.gains is None:
+        return "\n".join([*_aligned([*rows, ("NashConv", "undefined")]), evaluation.reason or ""])
+    rows.append(("NashConv", f"{evaluation.nash_conv:.9g} ({evaluation.evidence})"))
+    rows.append(("Best-response gains", _per_player(evaluation.players, evaluation.gains)))
+    return "\n".join(_aligned(rows))
+
+
+def info_text(info: Info) -> str:
+    rows = [
+        ("Game", info.game),
+        ("Players", f"{info.players} ({', '.join(info.player_names)})"),
+        ("Constant sum", "yes" if info.constant_sum else "no"),
+        ("Perfect recall", "yes" if info.perfect_recall else "no"),
+        ("Nodes", f"{info.nodes:,}"),
+        ("Information sets", f"{info.infosets:,}"),
+        ("Payoff range", f"{info.payoff_range:.6g}"),
+        ("Methods", ", ".join(info.methods) or "none"),
+    ]
+    return "\n".join(_aligned(rows) + ([info.reason] if info.reason else []))
+
+
+def catalogue_text(catalogue: dict[str, list[dict[str, Any]]]) -> str:
+    sections = []
+    for title, entries in catalogue.items():
+        rows = []
+        for entry in entries:
+            rows.append((entry["name"], entry["summary"]))
+            if defaults := entry.get("parameters") or entry.get("settings"):
+                rows.append(("", "  " + ", ".join(f"{name}={value}" for name, value in defaults.items())))
+        sections.append("\n".join([title.capitalize(), *_aligned(rows, indent="  ")]))
+    return "\n\n".join(sections)
+
+
+def _strategy(profile: Profile) -> list[str]:
+    lines = []
+    for name, policy in zip(profile.names.players, profile, strict=True):
+        rows = [
+            (infoset, ", ".join(f"{action} {p:.2%}" for action, p in choices.items() if p >= 5e-5))
+            for infoset, choices in policy.items()
+        ]
+        lines += ["", _one_line(name), *_aligned(rows, indent="  ")] if rows else []
+    return lines
+
+
+def _per_player(players: Sequence[str], numbers: Sequence[float]) -> str:
+    return ", ".join(f"{name}: {number + 0.0:.7g}" for name, number in zip(players, numbers, strict=True))
+
+
+def _one_line(text: str) -> str:
+    return printable(text.strip("\n").replace("\n", "\\n"))
+
+
+def _aligned(rows: Iterable[tuple[str, str]], indent: str = "") -> list[str]:
+    cells = [(_one_line(label), _one_line(text)) for label, text in rows]
+    width = min(max(len(label) for label, _ in cells), 60)
+    return [f"{indent}{label:<{width}}  {text}" for label, text in cells]

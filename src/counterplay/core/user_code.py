@@ -1,0 +1,74 @@
+"""Loading what a user names as `file.py:name`."""
+
+import hashlib
+import importlib.util
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from counterplay.core.errors import CounterplayError, unknown
+
+_REFERENCE = re.compile(r"(.+\.py)(?::(\w+)(\(.*\))?)?", re.IGNORECASE | re.DOTALL)
+
+
+class Reference(NamedTuple):
+    path: Path
+    name: str
+    arguments: str  # such as "(size=3)", or empty
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.name}{self.arguments}"
+
+
+def parse_reference(text: str) -> Reference | None:
+    """The reference, with its path made absolute; None if the text names no Python file."""
+    if not (found := _REFERENCE.fullmatch(text)):
+        return None
+    if not found[2]:
+        raise CounterplayError(f"Say which class or function to use, as in {found[1]}:name.")
+    return Reference(Path(found[1]).expanduser().resolve(), found[2], found[3] or "")
+
+
+def load_reference(reference: Reference) -> Any:
+    """Run the file as a module, and return the object. The file can import its neighbours."""
+    path = reference.path
+    if not path.is_file():
+        raise CounterplayError(f"{path}: There is no such file.")
+    # A name of its own, so that a user's random.py or game.py replaces no other module.
+    spec = importlib.util.spec_from_loader(f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}", None)
+    assert spec is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module.__file__ = str(path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    with blamed_on(f"Loading {path}"):
+        # From the source each time: cached bytecode misses an edit made within the same second.
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    if not hasattr(module, reference.name):
+        public = [name for name, value in vars(module).items() if callable(value) and name[0] != "_"]
+        raise unknown(f"name in {path.name}", reference.name, public)
+    return getattr(module, reference.name)
+
+
+@contextmanager
+def blamed_on(doing: str) -> Iterator[None]:
+    """Turn an exception from the user's code into one message that gives its file and line."""
+    try:
+        yield
+    except CounterplayError:
+        raise
+    except (Exception, SystemExit) as error:
+        ours = str(Path(__file__).parents[1])
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith(ours)
+        ]
+        frames = [frame for frame in frames if frame.name != "__exit__"]
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        place = f" (line {own[-1].lineno} of {own[-1].filename})" if own else ""
+        raise CounterplayError(f"{doing} raised {type(error).__name__}: {error}{place}") from error

@@ -1,0 +1,62 @@
+"""When a run stops."""
+
+import math
+from dataclasses import dataclass, replace
+
+from counterplay.core.errors import SettingError
+from counterplay.core.settings import require_range
+from counterplay.exact.tree import Tree
+
+DEFAULT_SECONDS = 60.0
+DEFAULT_SECONDS_WITHOUT_GUARANTEE = 20.0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The run stops at the first of these that is met. All but the target count from the run's start."""
+
+    target: float | None = None
+    seconds: float | None = None
+    iterations: int | None = None
+    episodes: int | None = None
+
+    def __post_init__(self) -> None:
+        require_range("target", self.target, 0)
+        require_range("iterations", self.iterations, 1)
+        require_range("episodes", self.episodes, 1)
+        if self.seconds is not None and self.seconds <= 0:
+            raise SettingError(f"seconds must be more than 0, not {self.seconds:g}.")
+
+    @property
+    def is_open_ended(self) -> bool:
+        return self.seconds is None and self.iterations is None and self.episodes is None
+
+    def with_defaults(self, tree: Tree) -> "Budget":
+        """Add what keeps a run from being endless, or from stopping on a target that means nothing."""
+        if not self.is_open_ended:
+            return self
+        seconds = DEFAULT_SECONDS if tree.two_player_constant_sum else DEFAULT_SECONDS_WITHOUT_GUARANTEE
+        if self.target is None:
+            # A millionth in the game's units, unless its payoffs are so small or large that this is absurd.
+            scale = tree.payoff_range
+            return Budget(target=min(max(1e-6, 1e-9 * scale), 1e-6 * scale), seconds=seconds)
+        reachable = tree.two_player_constant_sum and self.target >= 1e-14 * tree.payoff_range
+        return self if reachable else replace(self, seconds=seconds)
+
+    def after(self, seconds: float, iterations: int, episodes: int) -> "Budget":
+        """The same allowance, on top of what a run has used."""
+        return Budget(
+            self.target,
+            self.seconds and self.seconds + seconds,
+            self.iterations and self.iterations + iterations,
+            self.episodes and self.episodes + episodes,
+        )
+
+    def last_iteration(self, episodes_per_iteration: int) -> float:
+        if self.episodes is None:
+            return self.iterations or math.inf
+        if not episodes_per_iteration:
+            raise SettingError(
+                "This method plays no episodes. Give it seconds, iterations or a target instead."
+            )
+        return min(self.iterations or math.inf, self.episodes // episodes_per_iteration)

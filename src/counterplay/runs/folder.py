@@ -1,0 +1,120 @@
+"""The run folder. docs/runs.md describes its format."""
+
+import csv
+import io
+import itertools
+import json
+import os
+import re
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from counterplay.core.errors import RunError
+from counterplay.core.names import Names
+from counterplay.core.policy import Profile
+from counterplay.core.solver import State
+from counterplay.runs.storage import read_state, write_atomically, write_state
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What was asked for: with the checkpoint, all that resuming needs."""
+
+    game: str
+    source: str | None
+    fingerprint: str
+    method: str
+    settings: dict[str, Any]
+    seed: int
+    max_nodes: int | None
+
+
+def fresh_path(game: str, method: str) -> Path:
+    """A name under runs/ that nothing has yet."""
+    label = re.sub(r"[^\w+=.]+", "-", f"{Path(game).name[:60]}-{method}").strip("-.")
+    stem = f"{label}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    names = (Path("runs", stem + "+" * repeats) for repeats in itertools.count())
+    return next(path for path in names if not path.exists())
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+
+    def require_unused(self) -> None:
+        try:
+            if os.path.lexists(self.path) and (not self.path.is_dir() or any(self.path.iterdir())):
+                raise RunError(
+                    f"{self.path} exists, and is never overwritten. Choose another name, or resume it."
+                )
+        except OSError as error:
+            raise RunError(f"{self.path} cannot be used: {error.strerror or error}.") from None
+
+    def create(self, recipe: Recipe) -> None:
+        self.require_unused()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            (self.path / "run.json").touch(exist_ok=False)  # Of two runs given one name, only one gets it.
+        except OSError as error:
+            raise RunError(f"{self.path} cannot be created: {error.strerror or error}.") from None
+        write_atomically(
+            self.path / "run.json", json.dumps({"format": FORMAT, **asdict(recipe)}, indent=2) + "\n"
+        )
+
+    def recipe(self) -> Recipe:
+        file = self.path / "run.json"
+        if not file.is_file():
+            raise RunError(
+                f"{self.path} is not a run folder: "
+                + ("it has no run.json." if self.path.exists() else "it does not exist.")
+            )
+        try:
+            fields = json.loads(file.read_bytes())
+            if (version := fields.pop("format")) != FORMAT:
+                raise RunError(
+                    f"{self.path} has run format {version}, and this Counterplay reads {FORMAT}. Upgrade it."
+                )
+            return Recipe(**fields)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise RunError(f"{file} is damaged or unreadable: {error}.") from None
+
+    def write_checkpoint(self, state: State) -> None:
+        write_state(self.path / "checkpoint.safetensors", state)
+
+    def checkpoint(self) -> State:
+        return read_state(self.path / "checkpoint.safetensors")
+
+    def write_policy(self, profile: Profile) -> None:
+        players, infosets, actions = profile.names
+        menus: dict[tuple[str, ...], int] = {}  # Few lists of actions are distinct.
+        menu_of = [[menus.setdefault(menu, len(menus)) for menu in own] for own in actions]
+        table = {"players": players, "infosets": infosets, "menus": list(menus), "menu_of": menu_of}
+        write_state(
+            self.path / "policy.safetensors",
+            {"kind": "table", **table, "probabilities": profile.probabilities},
+        )
+
+    def policy(self) -> Profile:
+        self.recipe()
+        if not (file := self.path / "policy.safetensors").exists():
+            raise RunError(f"{self.path} holds no policy yet. Resume the run to get one.")
+        table = read_state(file)
+        menus = [tuple(menu) for menu in table["menus"]]
+        actions = [[menus[menu] for menu in own] for own in table["menu_of"]]
+        return Profile(table["probabilities"], Names(table["players"], table["infosets"], actions))
+
+    def write_metrics(self, rows: list[dict[str, float]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(
+            text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n"
+        )
+        writer.writeheader()
+        writer.writerows(rows)
+        write_atomically(self.path / "metrics.csv", text.getvalue())
+
+    def write_result(self, summary: dict[str, Any]) -> None:
+        write_atomically(self.path / "result.json", json.dumps(summary, indent=2) + "\n")

@@ -1,0 +1,120 @@
+"""Exported policies, as JSON and as CSV."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from counterplay.core.errors import GameError, PolicyError
+from counterplay.core.policy import Profile
+from counterplay.runs.storage import write_atomically
+
+SUFFIXES = (".json", ".csv")
+COLUMNS = ("player", "information_set", "action", "probability")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")  # The quote is the escape itself.
+
+Tables = list[dict[str, dict[str, Any]]]  # [player][information set][action]
+
+
+def write_policy_file(profile: Profile, path: Path, about: dict[str, Any]) -> None:
+    if _suffix(path) == ".json":
+        document = {
+            **about,
+            "player_names": profile.names.players,
+            "players": [dict(policy) for policy in profile],
+        }
+        write_atomically(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+        return
+    text = io.StringIO()
+    text.write("\ufeff")  # Without the mark, Excel misreads accents.
+    writer = csv.writer(text)
+    writer.writerow(COLUMNS)
+    for player, policy in enumerate(profile):
+        for infoset, choices in policy.items():
+            writer.writerows(
+                (player, _as_text(infoset), _as_text(action), p) for action, p in choices.items()
+            )
+    write_atomically(path, text.getvalue())
+
+
+def read_policy_file(path: Path, players: int) -> Tables:
+    read = _read_json if _suffix(path) == ".json" else _read_csv
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return read(file.read(), players)
+    except OSError as error:
+        raise PolicyError(f"{path} cannot be read: {error.strerror or error}.") from None
+    except UnicodeDecodeError:
+        raise PolicyError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError, csv.Error, GameError) as error:
+        raise PolicyError(f"{path}: {error}") from None
+
+
+def _suffix(path: Path) -> str:
+    if path.suffix.lower() not in SUFFIXES:
+        raise PolicyError(f"A policy file's name ends in .json or .csv, and {path} does not.")
+    return path.suffix.lower()
+
+
+def _as_text(name: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return "'" + name if name.startswith(_FORMULA_STARTS) or name.lstrip().startswith("=") else name
+
+
+def _read_json(text: str, players: int) -> Tables:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            repeated, _ = Counter(name for name, _ in pairs).most_common(1)[0]
+            raise ValueError(f"{repeated!r} is given twice.")
+        return mapping
+
+    document = json.loads(text, object_pairs_hook=without_repeats)
+    tables = document.get("players") if isinstance(document, dict) else None
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(
+            '"players" must be a list that holds, for each player, a map from information set to actions.'
+        )
+    return tables
+
+
+def _read_csv(text: str, players: int) -> Tables:
+    header = re.search(r"""player["' ]*([,;\t|])|([,;\t|])["' ]*player""", text, re.IGNORECASE)
+    reader = csv.reader(io.StringIO(text), delimiter=header[1] or header[2] if header else ",")
+    for row in reader:  # Anything above the header is a title.
+        titles = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row]
+        if set(COLUMNS) <= set(titles):
+            break
+    else:
+        raise ValueError(f"No row names the columns {', '.join(COLUMNS)}.")
+    tables: Tables = [{} for _ in range(players)]
+    for row in reader:
+        if not "".join(row).strip():
+            continue
+        line = f"On line {reader.line_num},"
+        if any(
+            cell.strip() and not title for cell, title in zip(row, titles + [""] * len(row), strict=False)
+        ):
+            raise ValueError(f"{line} a cell stands under no column's name.")
+        player, infoset, action, number = ((row + [""] * len(titles))[titles.index(name)] for name in COLUMNS)
+        if not player.strip().isdecimal() or int(player) >= players:
+            raise ValueError(f"{line} the player must be a number from 0 to {players - 1}, not {player!r}.")
+        choices = tables[int(player)].setdefault(infoset.removeprefix("'"), {})
+        if (action := action.removeprefix("'")) in choices:
+            raise ValueError(f"{line} the action {action!r} is given a second time.")
+        choices[action] = _probability(number, line)
+    return tables
+
+
+def _probability(cell: str, line: str) -> float:
+    from counterplay.games.files.numerals import to_float
+
+    # No probability reaches a thousand, so a comma can only be a decimal mark.
+    word = cell.strip().replace(",", ".")
+    value = to_float(word.removesuffix("%").strip()) / (100 if word.endswith("%") else 1)
+    if math.isnan(value):
+        raise ValueError(f"{line} {cell!r} is not a probability.")
+    return value

@@ -1,0 +1,64 @@
+"""Files that are written whole or not at all, and that hold data only."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from counterplay.core.errors import RunError
+from counterplay.core.solver import State
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise RunError(f"{path} cannot be written: {error.strerror or error}.") from None
+    finally:
+        if os.path.lexists(temporary):
+            temporary.unlink()
+
+
+def write_state(path: Path, state: State) -> None:
+    """A safetensors file. Its tensor "tree" is the state as JSON, with {"array": name} for each array."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value.item()  # A NumPy scalar.
+        name = str(len(arrays))
+        arrays[name] = np.asarray(value, order="C")
+        return {"array": name}
+
+    arrays["tree"] = np.frombuffer(json.dumps(state, default=set_aside).encode(), dtype=np.uint8)
+    write_atomically(path, safetensors.numpy.save(arrays, metadata={"sha256": _digest(arrays)}))
+
+
+def read_state(path: Path) -> State:
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if file.metadata() != {"sha256": _digest(arrays)}:
+                raise ValueError("its checksum is wrong")
+        text = arrays["tree"].tobytes()
+        return json.loads(
+            text, object_hook=lambda item: arrays[item["array"]] if item.keys() == {"array"} else item
+        )
+    except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
+        raise RunError(f"{path} is damaged or unreadable: {error}.") from None
+
+
+def _digest(arrays: dict[str, Any]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(arrays[name].data)
+    return digest.hexdigest()

@@ -1,0 +1,158 @@
+"""The default method, which chooses among the others by their measured progress.
+
+Effort is counted by a model of each method's cost, never by the clock, so a run is reproducible.
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from counterplay.core.errors import Notice, SolverError
+from counterplay.core.solver import Halt, Measurement, Solver, State
+from counterplay.solvers import linear_programme
+from counterplay.solvers.double_oracle import DoubleOracle, PdoSettings
+from counterplay.solvers.job import Job
+from counterplay.solvers.search import Search
+from counterplay.solvers.tabular import RegretMinimisation, RegretSettings
+
+_OPENER: Final = "pdcfr+"  # The minimiser that most often wins outright.
+_TRAILING_SHARE = 1 / 8  # What a method that trails is given, as a share of the leader's effort.
+_OVERTAKE = 0.4  # At equal effort, a method takes the lead with this share of the leader's NashConv.
+
+
+@dataclass(frozen=True)
+class AutoSettings:
+    """There is nothing to set."""
+
+
+def auto(job: Job, settings: AutoSettings) -> Solver:
+    return Race(job) if job.tree.two_player_constant_sum else Search(job)
+
+
+@dataclass(frozen=True)
+class _Entrant:
+    """Effort is in sweeps: the cost of one iteration on the full game."""
+
+    start: Callable[[Job], RegretMinimisation | DoubleOracle]
+    joins_at: float  # the leader's effort
+    trial: float  # its own effort, before it is judged
+
+
+_ENTRANTS = {
+    _OPENER: _Entrant(lambda job: RegretMinimisation(job, RegretSettings(), _OPENER), 0, 0),
+    "pdo": _Entrant(lambda job: DoubleOracle(job, PdoSettings(inner=_OPENER)), 64, 32),
+    "dcfr+": _Entrant(lambda job: RegretMinimisation(job, RegretSettings(), "dcfr+"), 1600, 200),
+}
+
+
+class Race(Solver):
+    """For two-player constant-sum games: iterative methods race, until a linear programme looks cheaper."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        opener = RegretMinimisation(job, RegretSettings(), _OPENER)
+        self.runners: dict[str, RegretMinimisation | DoubleOracle] = {_OPENER: opener}
+        self.progress: dict[str, list[list[float]]] = {_OPENER: []}  # [effort, lowest NashConv so far]
+        self.leader = self.running = _OPENER
+        self.programme: Measurement | None = None
+        self.tried_programme = False
+        self._sweep = opener.minimiser.cost
+        # Fitted on card, dice, bidding, grid and matrix games, where it is mostly within a factor of 3.
+        self._programme_cost = 1000 + opener.minimiser.entries / 150 + len(opener.minimiser.tables.plan) / 25
+
+    def step(self, limit: int, halt: Halt) -> Measurement | None:
+        if self.running == "lp":
+            return self._solve_programme(halt)
+        runner = self.runners[self.running]
+        before = runner.iterations
+        measurement = runner.step(limit, halt)
+        self.iterations += runner.iterations - before
+        if measurement is None:
+            return None
+        record = self.progress[self.running]
+        effort = runner.work / self._sweep
+        lowest = min(measurement.nash_conv, record[-1][1]) if record else measurement.nash_conv
+        if len(record) > 1 and effort < 1.1 * record[-2][0]:
+            record.pop()  # Keeps the record short in a long run.
+        record.append([effort, max(lowest, 1e-300)])
+        self.finished = measurement.nash_conv == 0
+        self._choose()
+        return measurement._replace(metrics={})
+
+    def _effort(self, name: str) -> float:
+        return self.progress[name][-1][0] if self.progress.get(name) else 0.0
+
+    def _gap(self, name: str, effort: float) -> float:
+        """The NashConv that a method had reached by some effort."""
+        return float(np.exp(np.interp(math.log(effort), *np.log(self.progress[name]).T)))
+
+    def _choose(self) -> None:
+        if self.running != self.leader and self._effort(self.running) >= _ENTRANTS[self.running].trial:
+            effort = min(self._effort(self.running), self._effort(self.leader))
+            if self._gap(self.running, effort) < _OVERTAKE * self._gap(self.leader, effort):
+                self.leader = self.running
+        lead = self._effort(self.leader)
+        self.running = "lp" if self._programme_is_due(lead) else self.leader
+        for name, entrant in _ENTRANTS.items():
+            # On a game that sweeps in microseconds, restarts cost more than a restricted game saves.
+            joins = lead >= entrant.joins_at and (name != "pdo" or self._sweep > 30_000)
+            if (
+                joins
+                and self.running == self.leader
+                and self._effort(name) < max(entrant.trial, _TRAILING_SHARE * lead)
+            ):
+                self.running = name
+                if name not in self.runners:
+                    self.runners[name], self.progress[name] = entrant.start(self.job), []
+                return
+
+    def _programme_is_due(self, effort: float) -> bool:
+        """Whether the leader has cost, or by its present rate will cost, much more than the programme."""
+        if self.tried_programme or effort < max(190, self._programme_cost / 8):
+            return False
+        gap = self._gap(self.leader, effort)
+        rate = math.log2(self._gap(self.leader, effort / 2) / gap)
+        aim = 1e-6 * min(1.0, self.job.tree.payoff_range)
+        reachable = gap * (effort / (3 * self._programme_cost)) ** rate <= aim
+        return effort > 2 * self._programme_cost or not reachable
+
+    def _solve_programme(self, halt: Halt) -> Measurement | None:
+        measurement = None
+        try:
+            plan = linear_programme.equilibrium(self.job.tree, halt)
+            if plan is None:
+                return None
+            measurement = self.job.measure(plan)
+            if measurement.nash_conv <= 1e-11 * self.job.tree.payoff_range:
+                self.programme, self.finished = measurement, True
+        except SolverError as error:
+            warnings.warn(f"{error} Carrying on with {self.leader}.", Notice, stacklevel=2)
+        self.iterations += 1
+        self.tried_programme, self.running = True, self.leader
+        return measurement
+
+    def measure(self) -> Measurement:
+        return self.programme or self.runners[self.leader].measure()._replace(metrics={})
+
+    _SAVED = ("iterations", "finished", "progress", "leader", "running", "tried_programme")
+
+    def state(self) -> State:
+        state = {name: getattr(self, name) for name in self._SAVED}
+        state["runners"] = {name: runner.state() for name, runner in self.runners.items()}
+        return state | {"programme": self.programme and self.programme.plan}
+
+    def restore(self, state: State) -> None:
+        vars(self).update({name: state[name] for name in self._SAVED})
+        for name, saved in state["runners"].items():
+            if name not in self.runners:
+                self.runners[name] = _ENTRANTS[name].start(self.job)
+            self.runners[name].restore(saved)
+        self.programme = None if state["programme"] is None else self.job.measure(state["programme"])
+
+    @property
+    def remark(self) -> str:
+        return f"{self.leader}, then lp" if self.programme else self.leader

@@ -1,0 +1,73 @@
+"""The sequence-form linear programme: an exact equilibrium in one step."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from counterplay.core.arrays import Floats
+from counterplay.core.solver import Halt, Measurement, Solver, State
+from counterplay.exact import packing, sequence_form
+from counterplay.exact.tree import Tree
+from counterplay.meta import minimax
+from counterplay.solvers.job import Job
+
+Algorithm = Literal["choose", "simplex", "ipm"]
+
+
+@dataclass(frozen=True)
+class LinearProgrammeSettings:
+    algorithm: Algorithm = "choose"
+
+
+class LinearProgramme(Solver):
+    def __init__(self, job: Job, settings: LinearProgrammeSettings) -> None:
+        self.job, self.settings = job, settings
+        self.plan = sequence_form.uniform_plan(job.tree)
+
+    def step(self, limit: int, halt: Halt) -> Measurement | None:
+        plan = equilibrium(self.job.tree, halt, self.settings.algorithm)
+        if plan is None:
+            return None
+        self.plan, self.iterations, self.finished = plan, 1, True
+        return self.measure()
+
+    def measure(self) -> Measurement:
+        return self.job.measure(self.plan)
+
+    def state(self) -> State:
+        return {"plan": self.plan, "iterations": self.iterations, "finished": self.finished}
+
+    def restore(self, state: State) -> None:
+        self.plan, self.iterations, self.finished = state["plan"], state["iterations"], state["finished"]
+
+
+def equilibrium(tree: Tree, halt: Halt, algorithm: Algorithm = "choose") -> Floats | None:
+    """The plan of an equilibrium of a two-player constant-sum game; None if halted."""
+    layout, rows = packing.compact(tree, tree.everything)
+    size = len(layout.source)
+    infoset = np.zeros(size, dtype=np.int64)  # Of each packed sequence.
+    for base, first_infoset, count, actions in layout.groups.tolist():
+        infoset[base : base + count * actions].reshape(actions, count)[:] = first_infoset + np.arange(count)
+    first_groups = layout.groups[: layout.group_start[1]].astype(np.int64)
+    infosets = int(first_groups[:, 2].sum())
+    split = 2 + int(first_groups[:, 2] @ first_groups[:, 3])
+    owned = np.r_[0, 2:split], np.r_[1, split:size]  # Each player's sequences, the empty one first.
+    local = np.empty(size, dtype=np.int64)
+    for sequences in owned:
+        local[sequences] = np.arange(len(sequences))
+
+    paid = np.arange(size).repeat(np.diff(rows.start))
+    second = np.flatnonzero((paid == 1) | (paid >= split))
+    plans = minimax.solve_minimax(
+        minimax.Decisions(infoset[2:split], local[layout.parent[:infosets]]),
+        minimax.Decisions(infoset[split:] - infosets, local[layout.parent[infosets:]]),
+        minimax.Entries(local[rows.columns[0, second]], local[paid[second]], rows.weights[second]),
+        halt,
+        algorithm,
+    )
+    if plans is None:
+        return None
+    packed = np.empty(size)
+    packed[owned[0]], packed[owned[1]] = plans
+    return sequence_form.as_plan(tree, layout.unpack(packed, tree.sequences))
