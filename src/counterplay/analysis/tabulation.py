@@ -35,8 +35,7 @@ def tabulate(tree: Tree, policies: Sequence[PlayerPolicy]) -> Floats:
     for player, policy in enumerate(policies):
         owner = names.players[player]
         if isinstance(policy, Mapping):
-            policy = {str(name): choice for name, choice in policy.items()}
-            _refuse_strangers(policy, names.infosets[player], owner)
+            policy = _by_true_names(policy, names.infosets[player], f"information set of {owner}")
         for infoset, actions in zip(names.infosets[player], names.actions[player], strict=True):
             place = f"{owner}'s information set {infoset!r}"
             matters = reached[next(parents)] or not tree.perfect_recall
@@ -54,20 +53,41 @@ def tabulate(tree: Tree, policies: Sequence[PlayerPolicy]) -> Floats:
     return sequence_form.behaviour_of(tree, np.array(weights))
 
 
-def _refuse_strangers(table: Mapping[str, Any], infosets: list[str], owner: str) -> None:
-    if strangers := table.keys() - set(infosets):
-        raise PolicyError(
-            f"The policy names an information set that {owner} lacks in this game: {min(strangers)!r}. "
-            f"Is it for another game? Names here look like {', '.join(map(repr, infosets[:3])) or 'none'}."
-        )
+def _by_true_names(table: Mapping[Any, Any], names: Sequence[str], kind: str) -> dict[str, Any]:
+    """The table under the game's own names. Spacing and letter case may differ where that is unambiguous."""
+    given = {str(name): value for name, value in table.items()}
+    if strangers := given.keys() - set(names):
+        alike: dict[str, list[str]] = {}
+        for name in names:
+            alike.setdefault(_loosely(name), []).append(name)
+        for stranger in sorted(strangers):
+            matches = alike.get(_loosely(stranger), [])
+            if len(matches) != 1 or not _can_join(given.get(matches[0], {}), given[stranger]):
+                if len(names) <= 20:
+                    raise PolicyError(f"The policy does not fit the game. {unknown(kind, stranger, names)}")
+                raise PolicyError(
+                    f"The policy does not fit the game. Unknown {kind} {stranger!r}. "
+                    f"Names here look like {', '.join(map(repr, names[:3]))}."
+                )
+            value = given.pop(stranger)
+            given[matches[0]] = {**given[matches[0]], **value} if matches[0] in given else value
+    return given
+
+
+def _can_join(earlier: Any, later: Any) -> bool:
+    """Whether two spellings of one name say different things, as two rows of a spreadsheet may."""
+    both = isinstance(earlier, Mapping) and isinstance(later, Mapping)
+    return earlier == {} or (both and earlier.keys().isdisjoint(later))
+
+
+def _loosely(name: str) -> str:
+    return " ".join(name.casefold().split())
 
 
 def _row(choice: Any, actions: tuple[str, ...], place: str) -> list[float]:
-    given = {
-        str(action): p for action, p in (choice.items() if isinstance(choice, Mapping) else [(choice, 1)])
-    }
-    if strangers := given.keys() - set(actions):
-        raise PolicyError(f"At {place}: {unknown('action', min(strangers), actions)}")
+    given = _by_true_names(
+        choice if isinstance(choice, Mapping) else {str(choice): 1}, actions, f"action at {place}:"
+    )
     row = [given.get(action, 0.0) for action in actions]
     if not all(isinstance(p, Real) and 0 <= p <= 2 for p in row) or abs(math.fsum(row) - 1) > ODDS_TOLERANCE:  # type: ignore[operator]
         raise PolicyError(

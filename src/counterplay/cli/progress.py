@@ -24,9 +24,7 @@ class ProgressDisplay:
     def _announce_compiling(self) -> None:
         if not self._told:
             self._told = True
-            tell(
-                "Compiling kernels on their first use, which takes a few seconds. They are kept for later runs."
-            )
+            tell("Compiling kernels on first use, which takes a few seconds. They are kept for later runs.")
 
     def __call__(self, progress: "Progress") -> None:
         if (now := time.monotonic() - self._started) < self._next:

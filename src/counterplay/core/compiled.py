@@ -22,6 +22,14 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
 
 
+def lean_kernel(function: F) -> F:
+    """A kernel that allocates nothing, and so can skip counting references to its arrays.
+
+    Those counts are atomic: they cost a small game a sixth of its time, and make threads wait on each other.
+    """
+    return cast(F, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+
+
 def parallel_kernel(function: F) -> F:
     """A kernel whose `prange` loops run on several threads."""
     return cast(F, numba.njit(cache=True, parallel=True, **_OPTIONS)(function))

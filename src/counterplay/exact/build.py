@@ -49,7 +49,8 @@ def build_tree(rules: Rules, max_nodes: int | None = None) -> Tree:
     if fault == indexing.OTHER_ACTIONS:
         raise _action_clash(rules, walked, keys[row_of[index[node]]], int(node_of[index[node]]), node)
 
-    offsets = np.array([min(max(0.0, column.min()), column.max()) for column in returns.T])
+    # Zero, or the payoff nearest to it where all of a player's are on one side.
+    offsets = np.array([min(max(0.0, own[own.argmin()]), own[own.argmax()]) for own in returns.T.copy()])
     centred = returns - offsets if offsets.any() else returns
     entries = int(np.count_nonzero(centred))
     start = np.zeros(len(action) + 2, dtype=np.int64)
@@ -105,6 +106,8 @@ def _check_payoffs(rules: Rules, walked: Walk, leaves: Ints) -> None:
 def _normalise_odds(rules: Rules, walked: Walk) -> None:
     """Refuse odds that are no distribution, and rescale in place those that were only rounded."""
     nodes = (walked.actor == CHANCE).nonzero()[0]
+    if not len(nodes):
+        return
     starts = walked.first_child[nodes]
     counts = walked.first_child[nodes + 1] - starts
     owner = np.arange(len(nodes)).repeat(counts)

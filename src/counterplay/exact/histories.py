@@ -23,8 +23,8 @@ class Nodes(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "Nodes":
         if isinstance(rows, slice):
-            return Nodes._make(None if field is None else field[rows] for field in self)
-        return Nodes._make(None if field is None else field.take(rows, axis=0) for field in self)
+            return Nodes._make([None if field is None else field[rows] for field in self])
+        return Nodes._make([None if field is None else field.take(rows, 0) for field in self])
 
 
 class Moves(NamedTuple):
@@ -66,7 +66,7 @@ def children(rules: Rules, nodes: Nodes, rows: Ints, ids: Ints) -> Nodes:
         return _nodes_at(rules, after, None, _gather(gathered, rules.rewards(before, after)))
     joint = waiting.nonzero()[0]
     chosen.put(joint * rules.players + actor[joint], ids[joint])
-    if len(joint) == len(rows) and (left := waiting.min()) == waiting.max():  # The usual case, kept short.
+    if len(joint) == len(rows) and (left := _least(waiting)) == _most(waiting):  # The usual case, kept short.
         if left > 1:
             return Nodes(
                 before, (rules.active(before) & (chosen < 0)).argmax(axis=1), waiting - 1, chosen, gathered
@@ -137,7 +137,7 @@ def check_shape(array: States, method: str, rows: int, columns: int | None = Non
 
 def _nodes_at(rules: Rules, states: States, chosen: Ints | None, gathered: Floats | None) -> Nodes:
     actor = np.array(rules.turn(states), dtype=np.int64)
-    if actor.shape != (len(states),) or (lowest := actor.min()) < JOINT or actor.max() >= rules.players:
+    if actor.shape != (len(states),) or (lowest := _least(actor)) < JOINT or _most(actor) >= rules.players:
         raise GameError(
             f"The rules' turn() must give, for each state, a player from 0 to {rules.players - 1}, "
             f"CHANCE, END or JOINT. It gave {np.unique(actor).tolist()[:10]} for {len(states)} states."
@@ -149,10 +149,18 @@ def _nodes_at(rules: Rules, states: States, chosen: Ints | None, gathered: Float
     pending = rules.active(states.take(joint, axis=0)) & (chosen.take(joint, axis=0) < 0)
     waiting = np.zeros(len(states), dtype=np.int64)
     waiting[joint] = counts = pending @ np.ones(rules.players, dtype=np.int64)
-    if not counts.all():
+    if not _least(counts):
         raise GameError("The rules' active() names no player in a state where turn() gives JOINT.")
     actor[joint] = pending.argmax(axis=1)
     return Nodes(states, actor, waiting, chosen, gathered)
+
+
+def _least(values: Ints) -> int:
+    return values.item(values.argmin())  # On a small batch, several times faster than min().
+
+
+def _most(values: Ints) -> int:
+    return values.item(values.argmax())
 
 
 def _gather(gathered: Floats | None, rewards: Floats | None) -> Floats | None:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from counterplay.core.arrays import Floats, Ints
-from counterplay.core.compiled import inlined, kernel, parallel_kernel
+from counterplay.core.arrays import Floats, Index, Ints
+from counterplay.core.compiled import inlined, lean_kernel, parallel_kernel
 from counterplay.exact.packing import Packed
+from counterplay.exact.tree import Payoffs
 
 U = np.uint64
 
@@ -23,8 +24,8 @@ class Tables(NamedTuple):
     behaviour: Floats
     total: Floats  # the weighted sum of past plans
     plan: Floats
-    utility: Floats  # scratch
-    scratch: Floats  # [2, information sets in the widest group]
+    utility: Floats  # zero between updates
+    scratch: Floats  # [2, information sets]
 
 
 class Rule(NamedTuple):
@@ -36,66 +37,99 @@ class Rule(NamedTuple):
     prediction: float  # the latest regret counts this much again in the next strategy
 
 
-@kernel
+@lean_kernel
 def iterate(game: Packed, tables: Tables, rule: Rule, done: int, count: int) -> None:
     """Run `count` iterations after `done`. The players update in turn, each against the latest plans."""
     for iteration in range(done + 1, done + count + 1):
-        for player in range(len(game.group_start) - 1):
-            begin, end = game.bundle_start[player], game.bundle_start[player + 1]
-            _sum_rows(
-                game.entry_start,
-                game.rows,
-                game.columns,
-                game.weights,
-                tables.plan,
-                tables.utility,
-                begin,
-                end,
-            )
-            update(game, tables, rule, player, iteration)
+        for player in range(len(game.sequence_start) - 1):
+            trunk = player * (1 + game.parts)
+            _earn(game, tables, player, 0, game.parts)
+            _back_up(game, tables, rule, iteration, trunk, trunk + 1 + game.parts)
+            _push_down(game, tables, rule, iteration, trunk, trunk + 1 + game.parts)
 
 
 @parallel_kernel
-def utilities_in_parallel(
-    entry_start: Ints, rows: Ints, columns: Ints, weights: Floats, plan: Floats, utility: Floats, cuts: Ints
+def iterate_in_parallel(
+    game: Packed, tables: Tables, rule: Rule, done: int, count: int, threads: int
 ) -> None:
-    """`_sum_rows` between each pair of cuts. Every row is summed by one thread, so the result is the same."""
-    for part in prange(len(cuts) - 1):
-        _sum_rows(entry_start, rows, columns, weights, plan, utility, cuts[part], cuts[part + 1])
+    """The same, with the parts shared among threads. Only the plans then pass between the cores' caches."""
+    # Numba cannot hand a nested tuple to a parallel loop, so the loops put `game` together again.
+    starts, group_start, groups, parent, (start, own, rest, weight), parts = game
+    for iteration in range(done + 1, done + count + 1):
+        for player in range(len(starts) - 1):
+            trunk = player * (1 + parts)
+            for thread in prange(threads):
+                whole = Packed(starts, group_start, groups, parent, Payoffs(start, own, rest, weight), parts)
+                begin, end = _share(thread, threads, parts)
+                _earn(whole, tables, player, begin, end)
+                _back_up(whole, tables, rule, iteration, trunk + 1 + begin, trunk + 1 + end)
+            _back_up(game, tables, rule, iteration, trunk, trunk + 1)
+            _push_down(game, tables, rule, iteration, trunk, trunk + 1)
+            for thread in prange(threads):
+                whole = Packed(starts, group_start, groups, parent, Payoffs(start, own, rest, weight), parts)
+                begin, end = _share(thread, threads, parts)
+                _push_down(whole, tables, rule, iteration, trunk + 1 + begin, trunk + 1 + end)
 
 
-@kernel
-def _sum_rows(
-    entry_start: Ints,
-    rows: Ints,
-    columns: Ints,
-    weights: Floats,
-    plan: Floats,
-    utility: Floats,
+@lean_kernel
+def _share(thread: int, threads: int, parts: int) -> tuple[Index, Index]:
+    return np.int64(thread) * parts // threads, (np.int64(thread) + 1) * parts // threads
+
+
+@lean_kernel
+def _earn(game: Packed, tables: Tables, player: int, first_part: Index, end_part: Index) -> None:
+    """Add up the utilities of some parts of one player's sequences, from the next player's rows."""
+    start, own, rest, weight = game.payoffs
+    following = (player + 1) % (len(game.sequence_start) - 1)
+    for begin, end in (
+        (following, following + 1),
+        (game.sequence_start[following], game.sequence_start[following + 1]),
+    ):
+        accumulate(
+            start[first_part:],
+            start[end_part:],
+            game.parts,
+            own,
+            rest,
+            weight,
+            begin,
+            end,
+            tables.plan,
+            tables.utility,
+        )
+
+
+@lean_kernel
+def accumulate(
+    first: Ints,
+    last: Ints,
+    stride: int,
+    own: Ints,
+    rest: Ints,
+    weight: Floats,
     begin: int,
     end: int,
+    plan: Floats,
+    earned: Floats,
 ) -> None:
-    """What each sequence of some bundles earns at its leaves, against the others' plans."""
-    column = columns[0]
-    one, two, three, four = U(1), U(2), U(3), U(4)
-    for bundle in range(U(begin), U(end)):
-        a = b = c = d = 0.0
-        entry, stop = entry_start[bundle], entry_start[bundle + one]
-        while entry < stop:
-            wa = weights[entry] * plan[column[entry]]
-            wb = weights[entry + one] * plan[column[entry + one]]
-            wc = weights[entry + two] * plan[column[entry + two]]
-            wd = weights[entry + three] * plan[column[entry + three]]
-            for other in range(one, U(len(columns))):
-                wa *= plan[columns[other, entry]]
-                wb *= plan[columns[other, entry + one]]
-                wc *= plan[columns[other, entry + two]]
-                wd *= plan[columns[other, entry + three]]
-            a, b, c, d = a + wa, b + wb, c + wc, d + wd
-            entry += four
-        lane = bundle * four
-        utility[rows[lane]], utility[rows[lane + one]] = a, b
-        utility[rows[lane + two]], utility[rows[lane + three]] = c, d
+    """Add rows `begin` to `end` of `Payoffs`, times the others' plans, to what each sequence has `earned`.
+
+    Row r's entries run from first[r * stride] to last[r * stride]. Most rows are never played, and skipped.
+    """
+    for row in range(U(begin), U(end)):
+        reach = plan[row]
+        if reach == 0.0:
+            continue
+        entries = range(U(first[row * U(stride)]), U(last[row * U(stride)]))
+        if len(rest) == 0:
+            for entry in entries:
+                earned[own[entry]] += reach * weight[entry]
+            continue
+        for entry in entries:
+            amount = reach * weight[entry]
+            for other in range(len(rest)):
+                amount *= plan[rest[other, entry]]
+            earned[own[entry]] += amount
 
 
 @inlined
@@ -105,17 +139,18 @@ def _discount(iteration: float, exponent: float) -> float:
     return 1.0 / (1.0 + iteration**-exponent)
 
 
-@kernel
-def update(game: Packed, tables: Tables, rule: Rule, player: int, iteration: int) -> None:
-    """One player's step, given the utilities of that player's sequences."""
-    groups, parent = game.groups, game.parent
-    regret, behaviour, total, plan, utility, scratch = tables
-    value, mass = scratch[0], scratch[1]
+@lean_kernel
+def _back_up(game: Packed, tables: Tables, rule: Rule, iteration: int, begin: Index, end: Index) -> None:
+    """Update the regrets and behaviour of some sections, deepest first, and pass values to their parents."""
+    groups, parent, lowest = game.groups, game.parent, game.group_start[begin]
+    if lowest == game.group_start[end]:
+        return
+    regret, behaviour, _, _, utility, scratch = tables
+    value, mass = scratch[0, groups[lowest, 1] :], scratch[1, groups[lowest, 1] :]
     # Regrets are stored already discounted for the next iteration, as the prediction needs them.
     keep_positive, keep_negative = _discount(iteration, rule.alpha), _discount(iteration, rule.beta)
-    keep_total, prediction = (1.0 - 1.0 / iteration) ** rule.gamma, rule.prediction
-
-    for group in range(game.group_start[player + 1] - 1, game.group_start[player] - 1, -1):
+    prediction = rule.prediction
+    for group in range(game.group_start[end] - 1, lowest - 1, -1):
         base, infoset, count, actions = groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]
         for i in range(count):
             value[i] = mass[i] = 0.0
@@ -144,8 +179,20 @@ def update(game: Packed, tables: Tables, rule: Rule, player: int, iteration: int
             for i in range(count):
                 behaviour[row + i] = behaviour[row + i] * mass[i] + value[i]
 
-    total[player] = total[player] * keep_total + 1.0
-    for group in range(game.group_start[player], game.group_start[player + 1]):
+
+@lean_kernel
+def _push_down(game: Packed, tables: Tables, rule: Rule, iteration: int, begin: Index, end: Index) -> None:
+    """Add some sections' plan to the average, and replace it by that of their new behaviour."""
+    groups, parent, lowest = game.groups, game.parent, game.group_start[begin]
+    _, behaviour, total, plan, utility, scratch = tables
+    keep_total = (1.0 - 1.0 / iteration) ** rule.gamma
+    player, section = divmod(begin, 1 + game.parts)
+    if section == 0:
+        total[player], utility[player] = total[player] * keep_total + 1.0, 0.0
+    if lowest == game.group_start[end]:
+        return
+    value = scratch[0, groups[lowest, 1] :]
+    for group in range(lowest, game.group_start[end]):
         base, infoset, count, actions = groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]
         for i in range(count):
             value[i] = plan[parent[infoset + i]]
@@ -154,9 +201,10 @@ def update(game: Packed, tables: Tables, rule: Rule, player: int, iteration: int
             for i in range(count):
                 total[row + i] = total[row + i] * keep_total + plan[row + i]
                 plan[row + i] = value[i] * behaviour[row + i]
+                utility[row + i] = 0.0
 
 
-@kernel
+@lean_kernel
 def start_plans(game: Packed, behaviour: Floats, plan: Floats) -> None:
     """Make `behaviour` uniform wherever it is all zero, and fill in its plan."""
     for group in range(len(game.groups)):

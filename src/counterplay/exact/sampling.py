@@ -94,21 +94,24 @@ def sample_outcomes(
     for episode in range(count * len(offsets)):
         learner = episode % len(offsets)
         node = depth = 0
-        own_reach = own_sampled = others_sampled = 1.0
+        own_reach = own_sampled = 1.0
         while first_child[node] < first_child[node + 1]:
             visited += 1
             if actor[node] < 0:
                 node = first_child[node] + _draw(odds, first_child[node], first_child[node + 1], rng.random())
-                others_sampled *= odds[node]
                 continue
             start, stop = np.int64(first[index[node]]), np.int64(first[index[node] + 1])
             choices = _match_regrets(start, stop, allowed, regret, behaviour)
+            if actor[node] == (learner + 1) % len(offsets):
+                # Averaged while another player explores, so that no decision is missed for want of visitors.
+                for sequence in range(start, stop):
+                    total[sequence] += (
+                        behaviour[sequence] * (own_reach if len(offsets) == 1 else 1.0) / own_sampled
+                    )
             if actor[node] != learner:
                 action = _draw(behaviour, start, stop, rng.random())
-                others_sampled *= behaviour[start + action]
             else:
                 for sequence in range(start, stop):
-                    total[sequence] += behaviour[sequence] * own_reach / (own_sampled * others_sampled)
                     sampling[sequence] = (1.0 - exploration) * behaviour[sequence]
                     sampling[sequence] += exploration * allowed[sequence] / choices
                 action = _draw(sampling, start, stop, rng.random())

@@ -6,6 +6,7 @@ import numpy as np
 
 from counterplay.core.arrays import Bools, Floats, Ints
 from counterplay.core.compiled import kernel
+from counterplay.exact.regret import accumulate
 from counterplay.exact.tree import Tree
 
 
@@ -55,7 +56,8 @@ def plan_of(tree: Tree, behaviour: Floats) -> Floats:
 def gradient(tree: Tree, plan: Floats) -> Floats:
     """[sequences] What each sequence earns its owner, less the offset, at leaves where it is the last."""
     earned = np.zeros(tree.sequences)
-    _accumulate(*tree.payoffs, tree.players, plan, earned)
+    start, own, rest, weight = tree.payoffs
+    accumulate(start, start[1:], 1, own, rest, weight, 0, tree.sequences, plan, earned)
     return earned
 
 
@@ -79,7 +81,7 @@ def best_response(tree: Tree, worth: Floats) -> Bools:
 def with_best_actions(tree: Tree, worth: Floats, allowed: Bools) -> Bools:
     """`allowed` [sequences], plus a best action wherever it leads and holds none, to within rounding."""
     grown = allowed.copy()
-    _choose(tree.first, tree.parent, worth, 1e-12 * tree.payoff_range, grown)
+    _choose(tree.first, tree.parent, worth, 1e-12 * tree.payoff_scale, grown)
     return grown
 
 
@@ -110,26 +112,6 @@ def _realise(first: Ints, parent: Ints, behaviour: Floats, plan: Floats) -> None
         reach = plan[parent[infoset]]
         for sequence in range(first[infoset], first[infoset + 1]):
             plan[sequence] = reach * behaviour[sequence]
-
-
-@kernel
-def _accumulate(
-    start: Ints, own: Ints, rest: Ints, weight: Floats, players: int, plan: Floats, earned: Floats
-) -> None:
-    for row in range(len(plan)):
-        reach = plan[row]
-        if reach == 0.0:
-            continue
-        entries = range(np.uint64(start[row]), np.uint64(start[row + 1]))
-        if players <= 2:
-            for entry in entries:
-                earned[own[entry]] += reach * weight[entry]
-            continue
-        for entry in entries:
-            amount = reach * weight[entry]
-            for other in range(players - 2):
-                amount *= plan[rest[other, entry]]
-            earned[own[entry]] += amount
 
 
 @kernel

@@ -1,25 +1,32 @@
 """Running the regret kernel on several cores, when that is measurably faster."""
 
+import math
 import os
 import threading
-import time
 
 import numba
-import numpy as np
 
+from counterplay.core.compiled import working_seconds
 from counterplay.exact import regret
 from counterplay.exact.packing import Packed
 from counterplay.exact.regret import Rule, Tables
 
-# With fewer payoff entries than this, waking another core costs more than it saves.
-PARALLEL_FROM = 100_000
-_TRIAL = 3  # iterations
+# The payoff entries from which a game is cut into 2, 4, 8 and 16 parts. Below the first, waking a thread
+# costs more than it saves.
+SPLIT_FROM = (200_000, 2_000_000, 8_000_000, 32_000_000)
+_FIRST_TRIAL_SECONDS = 0.02
+_STRETCH = 10  # Iterations between readings of the clock.
 
 # Numba's thread pools abort the process if two threads enter at once, or if a forked child enters at all.
 # So the pool has one user at a time, and in a child it is taken for good.
 _pool = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
+
+
+def part_count(entries: int) -> int:
+    """It depends on the game alone, never on the machine, because the parts fix the order of sums."""
+    return 2 ** sum(entries >= size for size in SPLIT_FROM)
 
 
 class Threads:
@@ -30,42 +37,39 @@ class Threads:
 
     def __init__(self, game: Packed, workers: int | None) -> None:
         self.game = game
-        cores = numba.config.NUMBA_NUM_THREADS
-        self.count = min(workers or cores, cores, max(1, 2 * len(game.weights) // PARALLEL_FROM))
-        self._seconds = {True: 0.0, False: 0.0}  # per iteration, in parallel and not
-        self._until_trial, self._trial_gap = 0, 100
+        self.count = min(workers or game.parts, game.parts, numba.config.NUMBA_NUM_THREADS)
+        self._parallel = False
+        self._seconds = {True: math.inf, False: math.inf}  # Per iteration, in parallel and not.
+        # The first wait also spares short runs from loading the parallel kernel.
+        self._until_trial = self._between_trials = _FIRST_TRIAL_SECONDS
+        self._trial_left = 0
 
     def iterate(self, tables: Tables, rule: Rule, done: int, count: int) -> None:
         if self.count == 1 or not _pool.acquire(blocking=False):
             regret.iterate(self.game, tables, rule, done, count)
             return
         try:
-            end = done + count
-            while done < end:
-                parallel = self._seconds[True] <= self._seconds[False]
-                if self._until_trial <= 0:
-                    parallel, size = not parallel, min(_TRIAL, end - done)
-                    self._until_trial, self._trial_gap = self._trial_gap, min(2 * self._trial_gap, 2000)
-                else:
-                    size = min(10, end - done)
-                    self._until_trial -= size
-                started = time.perf_counter()
-                if parallel:
-                    self._iterate_in_parallel(tables, rule, done, size)
-                else:
-                    regret.iterate(self.game, tables, rule, done, size)
-                self._seconds[parallel] = (time.perf_counter() - started) / size
-                done += size
+            for start in range(done, done + count, _STRETCH):
+                self._stretch(tables, rule, start, min(_STRETCH, done + count - start))
         finally:
             _pool.release()
 
-    def _iterate_in_parallel(self, tables: Tables, rule: Rule, done: int, count: int) -> None:
-        game = self.game
-        bounds = game.entry_start[game.bundle_start]
-        shares = np.linspace(bounds[:-1], bounds[1:], self.count + 1, axis=1).astype(np.uint64)
-        cuts = game.entry_start.searchsorted(shares)  # [players, threads + 1] bundles, by equal work
-        cuts[:, 0], cuts[:, -1] = game.bundle_start[:-1], game.bundle_start[1:]
-        for iteration in range(done + 1, done + count + 1):
-            for player, own_cuts in enumerate(cuts):
-                regret.utilities_in_parallel(*game[4:], tables.plan, tables.utility, own_cuts)
-                regret.update(game, tables, rule, player, iteration)
+    def _stretch(self, tables: Tables, rule: Rule, done: int, count: int) -> None:
+        parallel = self._parallel != bool(self._trial_left)
+        started = working_seconds()
+        if parallel:
+            regret.iterate_in_parallel(self.game, tables, rule, done, count, self.count)
+        else:
+            regret.iterate(self.game, tables, rule, done, count)
+        seconds = working_seconds() - started
+        before, self._seconds[parallel] = self._seconds[parallel], seconds / count
+        if self._trial_left:
+            self._trial_left -= 1  # Only its last stretch counts: the first wakes threads and moves caches.
+            if not self._trial_left:
+                self._parallel = self._seconds[True] < self._seconds[False]
+                self._between_trials = min(2 * self._between_trials, 2.0)
+                self._until_trial = max(self._between_trials, 20 * seconds)
+            return
+        self._until_trial -= seconds
+        if self._until_trial <= 0 or min(before, seconds / count) > 2 * self._seconds[not parallel]:
+            self._trial_left = 2

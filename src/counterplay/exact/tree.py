@@ -95,8 +95,17 @@ class Tree:
         return max(float(np.ptp(column)) for column in self.returns.T)
 
     @cached_property
-    def payoff_magnitude(self) -> float:
-        return float(max(self.returns.max(), -self.returns.min()))
+    def payoff_scale(self) -> float:
+        """How far a typical payoff lies from the middle. Unlike the range, it ignores huge penalties."""
+        sample = np.sort(self.returns[:: len(self.returns) // 4096 + 1], axis=0)
+        distances = np.abs(sample - sample[len(sample) // 2])
+        distances = np.sort(distances[distances > 0])
+        return float(distances[(len(distances) - 1) // 2]) if len(distances) else self.payoff_range
+
+    @property
+    def usual_target(self) -> float:
+        """A millionth in the game's units, unless its payoffs are so small or large that this is absurd."""
+        return min(max(1e-6, 1e-9 * self.payoff_scale), 1e-5 * self.payoff_scale)
 
     @cached_property
     def totals(self) -> Floats:
@@ -105,8 +114,11 @@ class Tree:
 
     @cached_property
     def constant_sum(self) -> bool:
-        # The first term forgives figures rounded by a spreadsheet; the second, rounding in the sum itself.
-        return bool(np.ptp(self.totals) <= 1e-9 * self.payoff_range + 4e-15 * self.payoff_magnitude)
+        slack = 1e-9 * self.payoff_scale  # For figures rounded by a spreadsheet.
+        if np.ptp(self.totals) <= slack:
+            return True
+        rounding = np.abs(self.returns) @ np.full(self.players, 1e-15)  # In each leaf's own sum.
+        return bool((self.totals - rounding).max() - (self.totals + rounding).min() <= slack)
 
     @property
     def two_player_constant_sum(self) -> bool:

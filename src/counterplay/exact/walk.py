@@ -12,7 +12,7 @@ from counterplay.exact import histories
 from counterplay.exact.histories import Nodes
 
 MAX_DEPTH = 10_000
-MAX_INDEX = 2**31 - 2  # Node numbers are 32-bit.
+MAX_INDEX = 2**30  # Nodes and payoff entries have 32-bit numbers.
 _BATCH_CELLS = 2**19  # States times moves per batch: enough to hide NumPy's overhead, and to stay in cache.
 _FIRST_ESTIMATE = 50_000  # Smaller trees are finished sooner than they are estimated.
 

@@ -46,10 +46,14 @@ def solve_minimax(
 
     xs, ys = len(first.infoset) + 1, len(second.infoset) + 1
     vs, flows = len(second.parent) + 1, len(first.parent) + 1
+    # HiGHS's tolerances are absolute, so a typical entry is scaled to 1: not the largest, which may be a
+    # penalty that dwarfs the rest. It refuses entries from 1e15.
+    sizes = np.abs(entries.payoff[entries.payoff != 0])
+    scale = max(np.median(sizes), 1e-14 * sizes.max()) if len(sizes) else 1.0
     blocks: list[tuple[Ints, Ints, Floats | float]] = [  # Rows, columns and coefficients.
         (np.arange(ys), xs + np.append(0, second.infoset + 1), 1.0),
         (second.parent, xs + np.arange(1, vs), -1.0),
-        (entries.second, entries.first, -entries.payoff / (np.abs(entries.payoff).max(initial=0.0) or 1.0)),
+        (entries.second, entries.first, -entries.payoff / scale),
         (ys + np.append(0, first.infoset + 1), np.arange(xs), 1.0),
         (ys + np.arange(1, flows), first.parent, -1.0),
     ]
@@ -108,7 +112,7 @@ def solve_matrix(second_payoffs: Floats) -> Minimax:
         Decisions(np.zeros(size, dtype=np.int64), np.zeros(1, dtype=np.int64))
         for size in second_payoffs.shape
     )
-    centred = second_payoffs - second_payoffs.mean()
+    centred = second_payoffs - np.median(second_payoffs)
     rows, columns = centred.nonzero()
     plans = solve_minimax(first, second, Entries(rows + 1, columns + 1, centred[rows, columns]))
     assert plans is not None  # Nothing halts it.

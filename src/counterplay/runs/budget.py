@@ -37,10 +37,8 @@ class Budget:
             return self
         seconds = DEFAULT_SECONDS if tree.two_player_constant_sum else DEFAULT_SECONDS_WITHOUT_GUARANTEE
         if self.target is None:
-            # A millionth in the game's units, unless its payoffs are so small or large that this is absurd.
-            scale = tree.payoff_range
-            return Budget(target=min(max(1e-6, 1e-9 * scale), 1e-6 * scale), seconds=seconds)
-        reachable = tree.two_player_constant_sum and self.target >= 1e-14 * tree.payoff_range
+            return Budget(target=tree.usual_target, seconds=seconds)
+        reachable = tree.two_player_constant_sum and self.target >= 1e-14 * tree.payoff_scale
         return self if reachable else replace(self, seconds=seconds)
 
     def after(self, seconds: float, iterations: int, episodes: int) -> "Budget":

@@ -116,8 +116,7 @@ class Race(Solver):
             return False
         gap = self._gap(self.leader, effort)
         rate = math.log2(self._gap(self.leader, effort / 2) / gap)
-        aim = 1e-6 * min(1.0, self.job.tree.payoff_range)
-        reachable = gap * (effort / (3 * self._programme_cost)) ** rate <= aim
+        reachable = gap * (effort / (3 * self._programme_cost)) ** rate <= self.job.tree.usual_target
         return effort > 2 * self._programme_cost or not reachable
 
     def _solve_programme(self, halt: Halt) -> Measurement | None:
@@ -127,7 +126,7 @@ class Race(Solver):
             if plan is None:
                 return None
             measurement = self.job.measure(plan)
-            if measurement.nash_conv <= 1e-11 * self.job.tree.payoff_range:
+            if measurement.nash_conv <= 1e-11 * self.job.tree.payoff_scale:
                 self.programme, self.finished = measurement, True
         except SolverError as error:
             warnings.warn(f"{error} Carrying on with {self.leader}.", Notice, stacklevel=2)

@@ -44,25 +44,23 @@ class LinearProgramme(Solver):
 
 def equilibrium(tree: Tree, halt: Halt, algorithm: Algorithm = "choose") -> Floats | None:
     """The plan of an equilibrium of a two-player constant-sum game; None if halted."""
-    layout, rows = packing.compact(tree, tree.everything)
-    size = len(layout.source)
+    game, layout = packing.pack(tree, tree.everything)
+    _, split, size = game.sequence_start.tolist()
     infoset = np.zeros(size, dtype=np.int64)  # Of each packed sequence.
-    for base, first_infoset, count, actions in layout.groups.tolist():
+    for base, first_infoset, count, actions in game.groups.tolist():
         infoset[base : base + count * actions].reshape(actions, count)[:] = first_infoset + np.arange(count)
-    first_groups = layout.groups[: layout.group_start[1]].astype(np.int64)
-    infosets = int(first_groups[:, 2].sum())
-    split = 2 + int(first_groups[:, 2] @ first_groups[:, 3])
+    infosets = int(game.groups[: game.group_start[2], 2].sum())  # The first player's.
     owned = np.r_[0, 2:split], np.r_[1, split:size]  # Each player's sequences, the empty one first.
     local = np.empty(size, dtype=np.int64)
     for sequences in owned:
         local[sequences] = np.arange(len(sequences))
 
-    paid = np.arange(size).repeat(np.diff(rows.start))
+    start, paid, _, weight = game.payoffs
     second = np.flatnonzero((paid == 1) | (paid >= split))
     plans = minimax.solve_minimax(
-        minimax.Decisions(infoset[2:split], local[layout.parent[:infosets]]),
-        minimax.Decisions(infoset[split:] - infosets, local[layout.parent[infosets:]]),
-        minimax.Entries(local[rows.columns[0, second]], local[paid[second]], rows.weights[second]),
+        minimax.Decisions(infoset[2:split], local[game.parent[:infosets]]),
+        minimax.Decisions(infoset[split:] - infosets, local[game.parent[infosets:]]),
+        minimax.Entries(local.repeat(np.diff(start))[second], local[paid[second]], weight[second]),
         halt,
         algorithm,
     )

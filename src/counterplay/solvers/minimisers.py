@@ -11,7 +11,7 @@ from counterplay.core.arrays import Bools, Floats
 from counterplay.core.solver import State
 from counterplay.exact import packing, regret, sampling, sequence_form
 from counterplay.exact.regret import Rule
-from counterplay.exact.threads import Threads
+from counterplay.exact.threads import Threads, part_count
 from counterplay.exact.tree import Tree
 
 KEEP, CLIP = math.inf, -math.inf
@@ -66,12 +66,12 @@ class FullWidth(Minimiser):
     def __init__(self, tree: Tree, allowed: Bools, rule: Rule, workers: int | None) -> None:
         super().__init__(tree, allowed)
         self.rule = rule
-        self.layout, rows = packing.compact(tree, allowed)
-        self.game = packing.pack(self.layout, rows)
+        self._nodes = tree.nodes if allowed.all() else self.census.nodes
+        parts = part_count(len(tree.payoffs.own) * self._nodes // tree.nodes)
+        self.game, self.layout = packing.pack(tree, allowed, parts)
         self.threads = Threads(self.game, workers)
-        size, self.entries = len(self.layout.source), len(self.game.weights)
-        self.cost = 800 + 1.3 * size + 0.3 * self.entries * max(tree.players - 1, 1)
-        self._nodes = tree.nodes if len(self.layout.kept) == tree.sequences else self.census.nodes
+        size, self.entries = len(self.layout.source), len(self.game.payoffs.own)
+        self.cost = 800 + 1.8 * size + 0.2 * self.entries * max(tree.players - 1, 1)
         regrets, behaviour, total, utility = np.zeros((4, size))
         scratch = np.empty((2, len(self.game.parent)))
         self.tables = regret.Tables(regrets, behaviour, total, np.ones(size), utility, scratch)

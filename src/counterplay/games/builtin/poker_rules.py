@@ -112,7 +112,7 @@ class Poker(Rules):
         return after
 
     def _act(self, states: States, actions: Ints) -> States:
-        seat, slot, alive, pending, stake, bets, dealt = states[:, :_CHIPS].T
+        seat, slot, alive, pending, stake, bets, dealt = states[:, :_CHIPS].T.astype(np.int64, order="C")
         folding, raising, own_bit = actions == FOLD, actions > CALL, 1 << seat
         alive = alive - own_bit * folding
         pending = np.where(raising, alive, pending) & ~own_bit
