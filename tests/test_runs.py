@@ -219,7 +219,8 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
         ";;;\r\n0;choice;1;75%\r\n1;choice;1;1",
         "action\tprobability\tplayer\tinformation_set\tnote\n"
         "0\t1/4\t0\tchoice\tbluff\n1\t3/4\t0\tchoice\n1\t1\t1\tchoice\n",
-        "player, information_set, action, probability\n0, choice, 0, 0.25\n0, choice , 1, 0.75\n1, choice, 1, 1\n",
+        "player, information_set, action, probability\n"
+        "0, choice, 0, 0.25\n0, choice , 1, 0.75\n1, choice, 1, 1\n",
     ],
 )
 def test_a_policy_typed_into_a_spreadsheet_is_read(tmp_path, text):
