@@ -15,6 +15,10 @@ class GameTooLarge(GameError):
     """A game whose tree is past the limit of size or depth."""
 
 
+class SimulationError(GameError):
+    """An episode that could not be played: the environment raised, or broke its own rules."""
+
+
 class SettingError(CounterplayError):
     """An unknown or unusable name, setting or budget."""
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from counterplay.core.arrays import Floats
+from counterplay.core.arrays import Features, Floats
 from counterplay.core.names import Names
 
 
@@ -14,8 +14,9 @@ class View(NamedTuple):
     """All that a player is shown at a decision."""
 
     player: int
-    infoset: str
-    actions: tuple[str, ...]
+    infoset: str | None  # None in an environment, which names no information sets.
+    actions: tuple[str, ...]  # The legal ones, in order.
+    observation: Features | None = None  # Only in an environment.
 
 
 class Policy(Mapping[str, dict[str, float]]):

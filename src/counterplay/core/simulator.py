@@ -1,0 +1,68 @@
+"""The protocol that learners see: many episodes at once, advanced by reset and step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from counterplay.core.arrays import Bools, Features, Floats, Ints
+from counterplay.core.policy import View
+
+
+class Seat(NamedTuple):
+    """What one player sees and does."""
+
+    name: str
+    features: int  # An observation is a flat vector of this length ...
+    actions: int
+    image: tuple[int, int, int] | None = None  # ... which may begin with a picture: height, width, channels.
+    #: For an environment, JSON that says how its own observations become that vector; see `core.spaces`.
+    space: Any = None
+
+
+class Views(NamedTuple):
+    """One player's decisions, at most one in each episode."""
+
+    episodes: Ints  # [decisions] ascending
+    observation: Features  # [decisions, features]
+    legal: Bools  # [decisions, actions] at least one in each row
+
+
+class Frame(NamedTuple):
+    """Every episode is over once no player has a decision."""
+
+    decisions: Sequence[Views]  # [players]
+    rewards: Floats  # [episodes, players] paid since the previous frame, to movers and others alike
+    #: [players] The last views of those whom a time limit has just stopped, and whose value is not zero.
+    cut: Sequence[Views] | None = None
+
+
+class Simulator(ABC):
+    """An episode that has ended stays idle until the next reset, so short ones are never favoured."""
+
+    seats: Sequence[Seat]
+    #: Whether an observation holds all that the player knows. If not, learners remember earlier ones.
+    perfect_recall = False
+    #: Whether an episode can end at a time limit, rather than by the rules.
+    truncates = False
+    #: Whether each episode costs a Python call at every step, so that batches should be small.
+    stepwise = False
+
+    @abstractmethod
+    def reset(self, count: int, rng: np.random.Generator) -> Frame:
+        """Start `count` episodes. They depend on `rng` and the actions alone, not on earlier episodes."""
+
+    @abstractmethod
+    def step(self, actions: Sequence[Ints]) -> Frame:
+        """Take an action for each of the last frame's decisions: [players][decisions]."""
+
+    def describe(self, player: int, views: Views) -> list[View]:
+        """Some of the last frame's decisions, as a user's own function is shown them."""
+        return [
+            View(player, None, tuple(map(str, legal.nonzero()[0])), observation)
+            for observation, legal in zip(views.observation, views.legal, strict=True)
+        ]
+
+    def close(self) -> None:  # noqa: B027
+        """Release processes and environments."""

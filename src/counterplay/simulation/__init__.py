@@ -1,0 +1,1 @@
+"""Playing episodes in batches, in this process or spread over several."""
