@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from counterplay.core.arrays import Bools, Floats, Ints, States
+from counterplay.core.arrays import Bools, Features, Floats, Ints, States
+from counterplay.core.features import Code, joined
 from counterplay.core.rules import END, JOINT
 from counterplay.core.settings import require_range
 from counterplay.games.builtin.batches import cells, narrowest, zero_sum
@@ -25,6 +26,8 @@ class Blotto(PairedViews):
         self._forces, self._fields = (forces, opponent_forces or forces), fields
         self.moves = max(self._forces) + 1
         self._legal = np.tri(self.moves, dtype=np.bool_)  # by the troops in reserve
+        self._field_code, self._reserve_code = Code(fields - 1), Code(self.moves)
+        self._sent_code = Code(self.moves - 1, uses=fields - 1)
 
     def initial(self) -> States:
         state = np.zeros((1, 2, _TROOPS + self._fields), dtype=narrowest(*self._forces, self._fields))
@@ -36,6 +39,14 @@ class Blotto(PairedViews):
 
     def legal(self, states: States, players: Ints) -> Bools:
         return self._legal.take(self.key(states, players)[:, _RESERVE], axis=0)
+
+    def observe(self, states: States, players: Ints) -> Features:
+        views = self.key(states, players).astype(np.intp)
+        return joined(
+            self._field_code(views[:, _SETTLED] + 1),
+            self._reserve_code(views[:, _RESERVE] + 1),
+            self._sent_code(views[:, _TROOPS:_RESERVE]),
+        )
 
     def joint_step(self, states: States, actions: Ints) -> States:
         after, views = copy_views(states)

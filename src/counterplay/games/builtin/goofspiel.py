@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from counterplay.core.arrays import Bools, Floats, Ints, States
+from counterplay.core.arrays import Bools, Features, Floats, Ints, States
+from counterplay.core.features import Code, joined
 from counterplay.core.rules import CHANCE, END, JOINT
 from counterplay.core.settings import require_range
 from counterplay.games.builtin.batches import cells, zero_sum
@@ -39,6 +40,7 @@ class Goofspiel(PairedViews):
         self._turns = np.array(([CHANCE, JOINT] if self._random else [JOINT]) * (cards - 1) + [END])
         self._values = np.arange(1.0, cards + 1)
         self._order = self._values[::-1].copy() if prizes == "descending" else self._values
+        self._single_code, self._series_code = Code(cards), Code(cards, uses=cards)
 
     def initial(self) -> States:
         return np.zeros((1, 2, self._prizes + self._random * (self._cards - 1)), dtype=np.int8)
@@ -48,6 +50,22 @@ class Goofspiel(PairedViews):
 
     def legal(self, states: States, players: Ints) -> Bools:
         return (self.key(states, players) == 0)[:, _HAND : self._margins]
+
+    def observe(self, states: States, players: Ints) -> Features:
+        views = self.key(states, players)
+        played = views[:, _CLOCK] >> 1 if self._random else views[:, _CLOCK]
+        margins, drawn = views[:, self._margins : self._prizes], views[:, self._prizes :]
+        lead = (np.sign(margins) * (drawn if self._random else self._order[:-1])).sum(axis=1)
+        parts = [self._single_code(played + 1), margins > 0, margins < 0, lead / self._cards]
+        for shown in (views, self.key(states, 1 - players)) if self._open else (views,):
+            hand = shown[:, _HAND : self._margins]
+            parts += [hand == 0, self._series_code(hand)]
+        if self._random:
+            parts += [
+                self._single_code(views.take(cells(views, played, self._prizes))),
+                self._series_code(drawn),
+            ]
+        return joined(*parts)
 
     def chance(self, states: States) -> Floats:
         left = self._cards - (states[:, 0, _CLOCK, None] >> 1)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from counterplay.core.arrays import Bools, Floats, Ints, States
+from counterplay.core.arrays import Bools, Features, Floats, Ints, States
+from counterplay.core.features import Code, joined
 from counterplay.core.rules import CHANCE, END, Rules
 from counterplay.core.settings import require_range
 from counterplay.games.builtin.batches import narrowest, zero_sum
@@ -36,6 +36,7 @@ class LiarsDice(Rules):
         self.moves = bids + 1
         self._key_type = narrowest((1 << (bids + _DIE_BITS)) - 1)
         self._names = [f"{bid // sides + 1}x{bid % sides + 1}" for bid in range(bids)] + ["liar"]
+        self._die_code, self._bid_code = Code(sides), Code(bids)
 
         last, move = np.arange(bids + 1, dtype=np.int64)[:, None], np.arange(self.moves, dtype=np.int64)
         self._legal = move >= last  # [standing bid, action]
@@ -70,11 +71,11 @@ class LiarsDice(Rules):
         die = states >> (_DICE + _DIE_BITS * players) & _DIE_MASK
         return (states >> _BIDS << _DIE_BITS | die).astype(self._key_type)[:, None]
 
-    def observe(self, states: States, players: Ints) -> NDArray[np.float32]:
-        """The die, one-hot, and a flag for each bid made. A float32 could not hold the packed key."""
+    def observe(self, states: States, players: Ints) -> Features:
         keys = self.key(states, players)
-        die = (keys & _DIE_MASK) == np.arange(self._sides)
-        return np.hstack((die, keys >> (_DIE_BITS + np.arange(2 * self._sides)) & 1)).astype(np.float32)
+        bids_made = keys >> (_DIE_BITS + np.arange(2 * self._sides)) & 1
+        standing = states >> _LAST & _LAST_MASK
+        return joined(self._die_code((keys & _DIE_MASK) + 1), self._bid_code(standing), bids_made)
 
     def chance(self, states: States) -> Floats:
         return np.full((len(states), self._sides), 1 / self._sides)

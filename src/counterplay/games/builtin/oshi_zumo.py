@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from counterplay.core.arrays import Bools, Floats, Ints, States
+from counterplay.core.arrays import Bools, Features, Floats, Ints, States
+from counterplay.core.features import FAINT, Code, joined
 from counterplay.core.rules import END, JOINT, Rules
 from counterplay.core.settings import require_range
 from counterplay.games.builtin.batches import cells, narrowest, zero_sum
@@ -32,6 +33,8 @@ class OshiZumo(Rules):
         self.moves = coins + 1
         purse, bid = np.arange(coins + 1)[:, None], np.arange(coins + 1)
         self._legal = (bid >= np.minimum(min_bid, purse)) & (bid <= purse)
+        self._round_code, self._cell_code = Code(self._rounds), Code(2 * size + 1)
+        self._purse_code, self._bid_code = Code(coins + 1, uses=2), Code(coins, uses=2 * self._rounds)
 
     def initial(self) -> States:
         state = np.zeros((1, _BIDS + 2 * self._rounds), dtype=narrowest(self._coins, self._rounds))
@@ -48,6 +51,15 @@ class OshiZumo(Rules):
 
     def key(self, states: States, players: Ints) -> Ints:
         return states
+
+    def observe(self, states: States, players: Ints) -> Features:
+        now = states[:, :_BIDS].astype(np.intp)
+        return joined(
+            self._round_code(now[:, _ROUND] + 1),
+            self._cell_code(now[:, _PUSHED] + self._size + 1),
+            self._purse_code(now[:, _PURSES:] + 1),
+            FAINT * self._bid_code(states[:, _BIDS:]),  # The rest already decides how the game can go on.
+        )
 
     def joint_step(self, states: States, actions: Ints) -> States:
         after = states.copy()

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from counterplay.core.arrays import Bools, Ints, States
+from counterplay.core.arrays import Bools, Features, Ints, States
+from counterplay.core.features import FAINT, joined
 from counterplay.core.rules import CHANCE
 from counterplay.core.settings import require_range
 from counterplay.games.builtin.batches import cells
@@ -50,7 +51,8 @@ class DummyLeduc(Leduc):
 
     def __init__(self, ranks: int = 3) -> None:
         super().__init__(2, ranks)
-        self.moves = max(self.moves, 6)
+        self.actions = 6
+        self.moves = max(self.moves, self.actions)
 
     def initial(self) -> States:
         return np.pad(super().initial(), ((0, 0), (0, 2)))
@@ -61,6 +63,12 @@ class DummyLeduc(Leduc):
     def key(self, states: States, players: Ints) -> Ints:
         copies = states.take(cells(states, players, self._end))
         return np.column_stack((super().key(states, players), copies))
+
+    def observe(self, states: States, players: Ints) -> Features:
+        copies = states.take(cells(states, players, self._end))[:, None]
+        return joined(
+            super().observe(states, players), FAINT * (copies >> np.arange(2 * self._round_slots) & 1)
+        )
 
     def step(self, states: States, moves: Ints) -> States:
         seats = states[:, TURN]

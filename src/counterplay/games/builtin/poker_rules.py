@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from counterplay.core.arrays import Bools, Floats, Ints, States
+from counterplay.core.arrays import Bools, Features, Floats, Ints, States
+from counterplay.core.features import FAINT, Code, joined
 from counterplay.core.rules import CHANCE, END, Rules
 from counterplay.games.builtin.batches import cells, narrowest
 
@@ -38,7 +39,8 @@ class Poker(Rules):
     ) -> None:
         sizes = 1 if stack is None else stack - 1
         self.players, self._ranks, self._suits, self._deck = players, ranks, suits, ranks * suits
-        self.moves = max(self._deck, CALL + sizes + 1)
+        self.actions = CALL + sizes + 1
+        self.moves = max(self._deck, self.actions)
         self._stack = 1 + bets * sum(units) if stack is None else stack
         self._sized = sizes > 1
         self._all_dealt = players + len(units) - 1
@@ -62,6 +64,9 @@ class Poker(Rules):
         # [sets of seats, seats] The set's next member after a seat.
         self._next = (members[:, clockwise].argmax(axis=2) + seats + 1) % players
 
+        self._rank_code, self._verb_code = Code(ranks, uses=2), Code(3)
+        self._size_code = Code(sizes, uses=self._round_slots)
+
     def initial(self) -> States:
         state = np.zeros((1, self._end), dtype=np.int16)
         state[0, [TURN, ALIVE, STAKE]] = CHANCE, (1 << self.players) - 1, 1
@@ -84,6 +89,24 @@ class Poker(Rules):
         keys[:, KEY_BETS] = states[:, BETS]
         keys[:, KEY_BOARD:] = states[:, self._board : self._end]
         return keys
+
+    def observe(self, states: States, players: Ints) -> Features:
+        cards = states.take(cells(states, players, self._cards))
+        if self._all_dealt > self.players:
+            cards = np.column_stack((cards, states[:, self._board]))
+        ranks, slots = self._rank.take(cards), states[:, self._board + 1 : self._end]
+        parts = [
+            self._rank_code(ranks),
+            self._verb_code(np.minimum(slots, 3)),  # A bet of any size counts as the smallest.
+            states[:, _CHIPS : self._cards] / self._stack,
+        ]
+        if ranks.ndim > 1:
+            parts.append(ranks[:, 0] == ranks[:, 1])
+        if self._suits > 1:
+            parts.append(FAINT * (cards % self._suits))
+        if self._sized:
+            parts.append(self._size_code(np.maximum(slots - (CALL + 1), 0)))
+        return joined(*parts)
 
     def chance(self, states: States) -> Floats:
         odds = (1 / (self._deck - states[:, DEALT, None])).repeat(1 + self._deck, axis=1)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from counterplay.core.arrays import Bools, Floats, Ints, States
+from counterplay.core.arrays import Bools, Features, Floats, Ints, States
+from counterplay.core.features import Code, joined
 from counterplay.core.rules import END, JOINT
 from counterplay.core.settings import require_range
 from counterplay.games.builtin.batches import cells, narrowest, zero_sum
@@ -31,6 +32,11 @@ class PursuitEvasion(PairedViews):
         rows, columns = rows + down, columns + right
         self._legal = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < size)  # [cell, move]
         self._shift = (down * size + right).astype(narrowest(size * size, horizon))  # [move]
+        self._round_code, self._line_code, self._move_code = (
+            Code(horizon),
+            Code(size, uses=2),
+            Code(self.moves),
+        )
 
     def initial(self) -> States:
         state = np.zeros((1, 2, _PATH + self._horizon), dtype=self._shift.dtype)
@@ -44,6 +50,15 @@ class PursuitEvasion(PairedViews):
 
     def legal(self, states: States, players: Ints) -> Bools:
         return self._legal.take(self.key(states, players)[:, _CELL], axis=0)
+
+    def observe(self, states: States, players: Ints) -> Features:
+        views = self.key(states, players).astype(np.intp)
+        made = np.arange(self._horizon) < views[:, _ROUND, None]
+        return joined(
+            self._round_code(views[:, _ROUND] + 1),
+            self._line_code(np.column_stack(np.divmod(views[:, _CELL], self._size)) + 1),
+            self._move_code((views[:, _PATH:] + 1) * made),
+        )
 
     def joint_step(self, states: States, actions: Ints) -> States:
         after, views = copy_views(states)
