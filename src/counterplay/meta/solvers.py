@@ -1,23 +1,134 @@
-"""Meta-solvers: from a table of payoffs to a distribution over its profiles."""
+"""Meta-solvers: from a table of payoffs to a distribution over its profiles.
 
-from collections.abc import Callable
+Each is a pure function. With an exploration floor `gamma`, each of a player's k policies keeps a
+probability of at least gamma / k.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
 
 from counterplay.core.arrays import Floats
-from counterplay.meta.minimax import solve_matrix
+from counterplay.core.errors import SettingError, SolverError
+from counterplay.meta.dynamics import Rule, time_averages
+from counterplay.meta.entropy import max_entropy_equilibrium
+from counterplay.meta.simplex import equilibrium
 
 #: [players, k0, k1, ...] payoffs to [k0, k1, ...] probabilities.
 MetaSolver: TypeAlias = Callable[[Floats], Floats]
 
+# By default the dynamics read about this many payoffs in all, within these limits on their steps.
+_PAYOFF_READS = 200_000_000
+_FEWEST_STEPS, _MOST_STEPS = 1_000, 20_000
 
-def nash(payoffs: Floats) -> Floats:
-    """An equilibrium of a two-player constant-sum table."""
-    return np.outer(*solve_matrix(payoffs[1]))
+
+def nash(payoffs: Floats, gamma: float = 0.0) -> Floats:
+    """An equilibrium of the zero-sum part of a two-player table, mixed with uniform play by `gamma`."""
+    return _product(_with_floor(equilibrium(_zero_sum_part(payoffs)), gamma))
+
+
+def max_entropy_nash(payoffs: Floats, gamma: float = 0.0) -> Floats:
+    """As `nash`, choosing the equilibrium of most entropy, so that copies of a policy share its weight."""
+    return _product(_with_floor(max_entropy_equilibrium(_zero_sum_part(payoffs)), gamma))
+
+
+def regret_matching(payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None) -> Floats:
+    """The time average of playing each policy in proportion to its positive regret."""
+    return _learn(Rule.REGRET_MATCHING, payoffs, gamma, steps, 1.0)
+
+
+def hedge(payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None, step_size: float = 0.5) -> Floats:
+    """The time average of the softmax of `step_size` times each policy's total payoff."""
+    return _learn(Rule.HEDGE, payoffs, gamma, steps, step_size)
+
+
+def replicator(
+    payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None, step_size: float = 0.5
+) -> Floats:
+    """The time average of replicator dynamics, projected above the floor after each step."""
+    return _learn(Rule.REPLICATOR, payoffs, gamma, steps, step_size)
+
+
+def uniform(sizes: Sequence[int], gamma: float = 0.0) -> list[Floats]:
+    """Each player's mixture in fictitious play."""
+    return _with_floor([np.full(size, 1 / size) for size in sizes], gamma)
+
+
+def newest(sizes: Sequence[int], gamma: float = 0.0) -> list[Floats]:
+    """Each player's mixture in iterated best response."""
+    return _with_floor([np.append(np.zeros(size - 1), 1.0) for size in sizes], gamma)
+
+
+META_SOLVERS: dict[str, Callable[..., Floats]] = {
+    "nash": nash,
+    "max-entropy-nash": max_entropy_nash,
+    "regret-matching": regret_matching,
+    "hedge": hedge,
+    "replicator": replicator,
+}
+
+#: These need no payoffs, and give each player's mixture: the joint table could be too large to hold.
+BLIND_META_SOLVERS: dict[str, Callable[..., list[Floats]]] = {"uniform": uniform, "newest": newest}
 
 
 def marginals(joint: Floats) -> list[Floats]:
     return [
         np.moveaxis(joint, player, 0).reshape(size, -1).sum(axis=1) for player, size in enumerate(joint.shape)
     ]
+
+
+def _learn(rule: Rule, payoffs: Floats, gamma: float, steps: int | None, step_size: float) -> Floats:
+    _check_gamma(gamma)
+    scaled = np.stack([_in_unit_interval(table) for table in _checked(payoffs)])
+    if steps is None:
+        steps = min(max(_PAYOFF_READS // scaled.size, _FEWEST_STEPS), _MOST_STEPS)
+    if steps < 1 or not 0 < step_size < np.inf:
+        raise SettingError(f"steps and step_size must be positive and finite, not {steps} and {step_size}.")
+    return _product(time_averages(scaled, rule, gamma, steps, step_size))
+
+
+def _checked(payoffs: Floats) -> Floats:
+    payoffs = np.asarray(payoffs, dtype=np.float64)
+    if payoffs.size == 0 or payoffs.shape[:1] != (payoffs.ndim - 1,):
+        raise SolverError(f"A payoff table has the shape [players, k0, k1, ...], not {list(payoffs.shape)}.")
+    if not np.isfinite(payoffs).all():
+        raise SolverError("The payoff table has an entry that is not finite.")
+    return payoffs
+
+
+def _check_gamma(gamma: float) -> None:
+    if not 0 <= gamma <= 1:
+        raise SettingError(f"gamma must be between 0 and 1, not {gamma}.")
+
+
+def _near_one(table: Floats) -> Floats:
+    """Scaled by a power of two, which rounds nothing, so that differences cannot overflow."""
+    return np.ldexp(table, -np.frexp(np.abs(table).max())[1])
+
+
+def _in_unit_interval(table: Floats) -> Floats:
+    table = _near_one(table)
+    return (table - table.min()) / (np.ptp(table) or 1.0)
+
+
+def _zero_sum_part(payoffs: Floats) -> Floats:
+    """The second player's payoffs in it, up to scale. Sampled payoffs need not sum to a constant."""
+    payoffs = _checked(payoffs)
+    if len(payoffs) != 2:
+        raise SettingError(
+            f"The Nash meta-solvers need two players, not {len(payoffs)}. "
+            "Use regret-matching, hedge or replicator."
+        )
+    first, second = _near_one(payoffs)
+    return second - first
+
+
+def _with_floor(mixtures: Sequence[Floats], gamma: float) -> list[Floats]:
+    _check_gamma(gamma)
+    return [(1 - gamma) * mixture + gamma / len(mixture) for mixture in mixtures]
+
+
+def _product(mixtures: Sequence[Floats]) -> Floats:
+    return reduce(np.multiply.outer, mixtures)

@@ -1,0 +1,102 @@
+"""A dense simplex method for matrix games: quick on the tables of PSRO, with HiGHS behind it."""
+
+import numpy as np
+
+from counterplay.core.arrays import Floats, Ints
+from counterplay.core.compiled import kernel
+from counterplay.meta.minimax import Minimax, solve_matrix
+
+_SMALLEST_GAIN = 1e-13
+_SMALLEST_PIVOT = 1e-9
+_OVERSHOOT = 1e-13  # How far a step may break a constraint for the sake of a larger pivot.
+_ACCEPTED_GAP = 1e-9  # As a share of the payoffs' spread under the equilibrium itself.
+
+
+def equilibrium(losses: Floats) -> Minimax:
+    """Both players' optimal mixtures, where the first pays the second `losses` [rows, columns]."""
+    rows, columns = losses.shape
+    # With gains G in [1, 2], the second player's mixture is proportional to the y >= 0 of largest sum
+    # for which G y <= 1, and the first player's to the multipliers.
+    tableau = np.ones((rows + 1, columns + 1))
+    tableau[:-1, :-1] += (losses.max() - losses) / (np.ptp(losses) or 1.0)
+    tableau[-1] = np.append(np.full(columns, -1.0), 0.0)
+    basic, free = np.arange(rows), rows + np.arange(columns)  # Variables: the rows' slacks, then y.
+    _optimise(tableau, basic, free)
+    levels, multipliers = np.zeros((2, rows + columns))
+    levels[basic], multipliers[free] = tableau[:-1, -1], tableau[-1, :-1]
+    first, second = np.maximum(multipliers[:rows], 0.0), np.maximum(levels[rows:], 0.0)
+    if first.sum() > 0 and second.sum() > 0:
+        found = Minimax(first / first.sum(), second / second.sum())
+        if _is_equilibrium(losses, found):
+            return found
+    return solve_matrix(losses)
+
+
+def _is_equilibrium(losses: Floats, mixtures: Minimax) -> bool:
+    """The tolerance ignores entries that are not played, since a penalty among them may dwarf the rest."""
+    first, second = mixtures
+    excess = losses - first @ losses @ second
+    gap = (first @ excess).max() - (excess @ second).min()
+    return bool(
+        gap <= _ACCEPTED_GAP * (first @ np.abs(excess) @ second) + 1e-15 * np.abs(first @ losses @ second)
+    )
+
+
+@kernel
+def _optimise(tableau: Floats, basic: Ints, free: Ints) -> None:
+    """Pivot until no variable gains, or until it is likely that the method is cycling.
+
+    `tableau` is [basic + 1, free + 1]: the last column holds levels, and the last row reduced costs.
+    """
+    lengths = np.ones(tableau.shape[1])  # The squared length of each free variable's edge.
+    for _ in range(20 * (len(basic) + len(free))):
+        column = _steepest_edge(tableau[-1], lengths)
+        row = _blocking_row(tableau, column) if column >= 0 else -1
+        if row < 0:
+            return
+        _pivot(tableau, row, column, lengths)
+        basic[row], free[column] = free[column], basic[row]
+
+
+@kernel
+def _steepest_edge(costs: Floats, lengths: Floats) -> int:
+    chosen, steepest = -1, 0.0
+    for column in range(len(costs) - 1):
+        slope = costs[column] ** 2 / lengths[column]
+        if costs[column] < -_SMALLEST_GAIN and slope > steepest:
+            chosen, steepest = column, slope
+    return chosen
+
+
+@kernel
+def _blocking_row(tableau: Floats, column: int) -> int:
+    """Harris's ratio test: of the rows that block at nearly the same step, the one with the largest pivot."""
+    step = np.inf
+    for row in range(len(tableau) - 1):
+        if tableau[row, column] > _SMALLEST_PIVOT:
+            step = min(step, (max(tableau[row, -1], 0.0) + _OVERSHOOT) / tableau[row, column])
+    chosen, largest = -1, _SMALLEST_PIVOT
+    for row in range(len(tableau) - 1):
+        if tableau[row, column] > largest and tableau[row, -1] <= step * tableau[row, column]:
+            chosen, largest = row, tableau[row, column]
+    return chosen
+
+
+@kernel
+def _pivot(tableau: Floats, row: int, column: int, lengths: Floats) -> None:
+    """Exchange a basic variable for a free one, measuring the new edges in the same pass."""
+    pivot = tableau[row, column]
+    tableau[row, column] = 1.0
+    tableau[row, -1] = max(tableau[row, -1], 0.0)
+    scaled = np.empty(len(lengths))
+    for j in range(len(scaled)):
+        scaled[j] = tableau[row, j] = tableau[row, j] / pivot
+        lengths[j] = 1.0 + scaled[j] ** 2
+    for i in range(len(tableau)):
+        if i != row:
+            factor = tableau[i, column]
+            tableau[i, column] = 0.0
+            for j in range(len(scaled)):
+                entry = tableau[i, j] - factor * scaled[j]
+                tableau[i, j] = entry
+                lengths[j] += entry * entry
