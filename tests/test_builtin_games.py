@@ -16,6 +16,7 @@ from counterplay.core.rules import CHANCE, END
 from counterplay.core.settings import construct
 from counterplay.exact import histories
 from counterplay.exact.build import build_tree
+from counterplay.exact.observations import observe_infosets
 from counterplay.exact.sequence_form import appraise, plan_of, uniform
 from counterplay.games.builtin import GAMES
 
@@ -159,24 +160,34 @@ def test_the_largest_games_take_little_memory_and_get_no_tree(spec):
         build_tree(rules, max_nodes=100_000)
 
 
-def decisions(rules):
-    """Every batch of decision nodes in a game."""
-    nodes = histories.root(rules)
-    while len(nodes.actor):
-        if (nodes.actor >= 0).any():
-            yield nodes.take((nodes.actor >= 0).nonzero()[0])
-        moves = histories.moves_from(rules, nodes)
-        nodes = histories.children(rules, nodes, moves.rows, moves.ids)
-        nodes = nodes.take((nodes.actor != END).nonzero()[0])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "kuhn players=3",
+        "leduc",
+        "large_kuhn stack=70 ranks=2",
+        "large_kuhn stack=2 ranks=100",
+        "large_kuhn stack=600 ranks=2 raises=0",
+        "dummy_leduc ranks=2",
+        "liars_dice sides=4",
+        "goofspiel",
+        "goofspiel cards=3 prizes=random",
+        "goofspiel bids=open",
+        "oshi_zumo horizon=4",
+        "blotto forces=5 opponent_forces=7",
+        "pursuit_evasion size=3 horizon=3",
+    ],
+)
+def test_each_information_set_has_its_own_observation_of_small_numbers(spec):
+    for rows in observe_infosets(tree_of(spec)):
+        assert len({row.tobytes() for row in rows}) == len(rows)
+        assert np.abs(rows).max() <= 2
 
 
-@pytest.mark.parametrize(("spec", "each"), [("kuhn", 6), ("leduc", 468), ("liars_dice sides=4", 512)])
-def test_each_information_set_has_its_own_observation(spec, each):
-    rules, seen = rules_of(spec), (set(), set())
-    for nodes in decisions(rules):
-        for player, row in zip(nodes.actor, rules.observe(nodes.states, nodes.actor), strict=True):
-            seen[player].add(row.tobytes())
-    assert [len(rows) for rows in seen] == [each, each]
+def test_suits_are_faint_beside_ranks():
+    tree = tree_of("leduc")
+    seen = dict(zip(tree.names.infosets[0], observe_infosets(tree)[0], strict=True))
+    assert np.abs(seen["Kh"] - seen["Ks"]).sum() < np.abs(seen["Kh"] - seen["Qh"]).sum() / 4
 
 
 def test_a_die_is_still_observed_beside_a_bid_too_high_for_a_float():

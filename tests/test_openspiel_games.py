@@ -146,7 +146,7 @@ def test_a_leaf_is_described_with_its_last_move():
 
 @pytest.mark.parametrize(
     ("spec", "method", "shape"),
-    [("kuhn_poker", "information_state_tensor", (11,)), ("tic_tac_toe", "observation_tensor", (3, 3, 3))],
+    [("kuhn_poker", "information_state_tensor", (11,)), ("tic_tac_toe", "observation_tensor", (27,))],
 )
 def test_observe_gives_the_games_tensor(spec, method, shape):
     rules = load_openspiel(spec)
@@ -168,7 +168,7 @@ def test_a_huge_game_is_refused_from_an_estimate(spec):
 @pytest.mark.parametrize(
     ("spec", "error", "words"),
     [
-        ("negotiation", GameError, "samples its chance moves"),
+        ("negotiation", GameTooLarge, "samples its chance moves"),
         ("mfg_crowd_modelling", GameError, "mean-field"),
         ("crossword", GameError, "could not start: LegalActions unimplemented"),
         ("leduc", SettingError, "Did you mean 'leduc_poker'"),
@@ -200,9 +200,6 @@ def test_a_game_that_shows_its_players_nothing_is_refused():
     game = pyspiel.load_game("kuhn_poker")
     with pytest.raises(GameError, match="neither information states nor observations"):
         OpenSpielGame(without(game, "information_state_string", "observation_string", "observation_tensor"))
-    rules = OpenSpielGame(without(game, "information_state_tensor", "observation_tensor"))
-    with pytest.raises(GameError, match="no tensor"):
-        rules.observe(rules.initial(), np.array([0]))
 
 
 def test_openspiels_warning_becomes_a_notice():

@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 import zlib
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -30,6 +30,12 @@ class Code:
     """
 
     def __init__(self, count: int, uses: int = 1) -> None:
+        self._count, self._uses = count, uses
+
+    @cached_property
+    def _rows(self) -> Features:
+        """[count + 1, features] Put off, since a tree never needs them."""
+        count, uses = self._count, self._uses
         values, base = np.arange(count), math.isqrt(count) + 1
         if count <= _FEW_VALUES or count * uses <= _ONE_HOT_CELLS:
             parts = [np.eye(count)]
@@ -39,7 +45,7 @@ class Code:
             parts = [np.ones((count, 1))]
         if count > _FEW_VALUES:
             parts.append(values[:, None] / (count - 1))
-        self._rows = np.pad(np.hstack(parts), ((1, 0), (0, 0))).astype(np.float32)
+        return np.pad(np.hstack(parts), ((1, 0), (0, 0))).astype(np.float32)
 
     def __call__(self, numbers: Ints) -> Features:
         """[batch, features] from [batch] or [batch, uses]."""

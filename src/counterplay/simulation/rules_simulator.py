@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from counterplay.core.arrays import Bools, Floats, Ints, States
-from counterplay.core.errors import GameError, SimulationError
+from counterplay.core.errors import CounterplayError, SimulationError
 from counterplay.core.names import distinct
 from counterplay.core.policy import View
 from counterplay.core.rules import CHANCE, END, JOINT, ODDS_TOLERANCE, Rules, observations, too_many_actions
@@ -131,7 +131,7 @@ class RulesSimulator(Simulator):
                 )
             moving[:, joint] = active.T
         # [decisions] All players' at once, ordered by player, so that the rules are asked only once.
-        self._movers, self._rows = np.divmod(moving.ravel().nonzero()[0], len(self._turn))
+        self._movers, self._rows = moving.nonzero()
         states = self._states.take(self._rows, axis=0)
         self._legal = legal = self._legal_actions(states)
         seen, episodes = observations(self._rules, states, self._movers), self._episodes.take(self._rows)
@@ -216,7 +216,7 @@ def _playing() -> Iterator[None]:
             yield
     except SimulationError:
         raise
-    except GameError as error:
+    except CounterplayError as error:
         raise SimulationError(str(error)) from error
 
 

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from counterplay.core.arrays import Features
 from counterplay.core.errors import GameError
 from counterplay.core.rules import CHANCE, END, JOINT
-from counterplay.games.adapters.values import name_of
+from counterplay.games.adapters.values import in_order, name_of
 
 REQUIRED = {
     "start": "start()",
@@ -24,6 +25,7 @@ REQUIRED = {
     "payoffs": "payoffs(state)",
     "view": "view(state, player)",
 }
+_OPTIONAL = ("chances", "all_actions", "observation", "perfect_recall")
 _NUMBERS = (int, float, Real, Decimal, np.bool_)
 
 
@@ -46,7 +48,7 @@ def lacking(game: object, name: str, signature: str) -> str:
     """A missing method's signature, and the attribute that may have been meant for it."""
     if hasattr(game, name):
         return f"{signature} (its {name} is not a method)"
-    spare = [other for other in dir(game) if other not in (*REQUIRED, "players", "chances")]
+    spare = [other for other in dir(game) if other not in (*REQUIRED, "players", *_OPTIONAL)]
     spare = [other for other in spare if not other.startswith("__")]
     nearest = difflib.get_close_matches(name, spare, n=1) or [other for other in spare if name in other]
     return signature + (f" (should {nearest[0]!r} be named {name!r}?)" if nearest else "")
@@ -103,6 +105,37 @@ def read_actions(answer: Any) -> tuple[Hashable, ...]:
     if count < len(actions):
         raise BadAnswer(f"returned the action {name_of(Counter(actions).most_common(1)[0][0])!r} twice")
     return actions
+
+
+def all_actions(game: Any) -> list[Hashable]:
+    """Every action, in the game's own order; empty if it does not list them."""
+    if (listed := getattr(game, "all_actions", None)) is None:
+        return []
+    try:
+        listed = listed() if callable(listed) else listed
+        actions = read_actions(listed)
+    except Exception as error:
+        if callable(game.all_actions):
+            raise GameError(f"{complaint(game, 'all_actions', error)}.") from error
+        raise GameError(
+            f"{type(game).__name__}.all_actions must be a list of different hashable actions, "
+            f"not {reprlib.repr(listed)}."
+        ) from error
+    return in_order(actions) if isinstance(listed, Set) else list(actions)
+
+
+def read_observation(answer: Any, size: int | None) -> Features:
+    """A flat copy. `size` is the length of the game's other observations, if that is known yet."""
+    wanted = "a list or array of finite numbers"
+    try:
+        seen = np.array(answer, dtype=np.float32).ravel()
+    except (TypeError, ValueError):
+        raise _wrong(answer, wanted) from None
+    if not (len(seen) and np.isfinite(seen).all()):
+        raise _wrong(answer, wanted)
+    if size not in (None, len(seen)):
+        raise BadAnswer(f"returned {len(seen)} numbers, but {size} in another state. The count must not vary")
+    return seen
 
 
 def read_chances(answer: Any) -> dict[Hashable, float]:

@@ -1,22 +1,23 @@
 """OpenSpiel's games as batched rules."""
 
-import sys
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from counterplay.core.arrays import Ints, States
-from counterplay.core.errors import GameError
+from counterplay.core.arrays import Features, Floats, Ints, States
+from counterplay.core.errors import GameError, GameTooLarge
+from counterplay.core.features import HASHED_FEATURES
 from counterplay.core.names import history_text
 from counterplay.core.rules import CHANCE, END, JOINT, Rules
-from counterplay.games.adapters.openspiel_loading import load_game, reason, silenced
+from counterplay.games.adapters.openspiel_loading import load_game, reason, reseeded, seed_parameter, silenced
 from counterplay.games.adapters.stepwise import Position, StepwiseRules
 
 View = str | tuple[str, ...]  # the game's own text, or a list of the player's observations and actions
 
 _SPIEL_CHANCE, _SPIEL_SIMULTANEOUS = -1, -2  # what current_player() gives
+_SMALLEST_BOARD = 7  # On fewer rows or columns, a dense network does as well as a convolution.
 
 
 def load_openspiel(spec: str) -> Rules:
@@ -50,11 +51,13 @@ class OpenSpielGame(StepwiseRules[View]):
             raise GameError(
                 f"{self._title} is a mean-field game. Counterplay needs a finite number of players."
             )
-        if kind.chance_mode.name == "SAMPLED_STOCHASTIC":
+        self._samples_chance = kind.chance_mode.name == "SAMPLED_STOCHASTIC"
+        if self._samples_chance and not seed_parameter(game):
             raise GameError(
-                f"{self._title} samples its chance moves inside the game, and does not list their outcomes "
-                "and probabilities, so its tree cannot be built."
+                f"{self._title} samples its chance moves inside the game and takes no seed, so it can be "
+                "neither enumerated nor played reproducibly."
             )
+        self._pays_early = kind.reward_model.name == "REWARDS"
         self._has_strings = kind.provides_information_state_string
         self._keeps_observations = not self._has_strings and kind.information.name != "PERFECT_INFORMATION"
         if self._keeps_observations and not (
@@ -68,22 +71,28 @@ class OpenSpielGame(StepwiseRules[View]):
             with silenced():
                 moves = max(game.num_distinct_actions(), game.max_chance_outcomes(), 1)
                 super().__init__(game.num_players(), moves)
+                self.actions = max(game.num_distinct_actions(), 1)
                 self._root = self._first_position()
+                self._choose_tensor()
         except Exception as error:
             raise GameError(f"{self._title} could not start: {reason(error)}") from error
 
-    def observe(self, states: States, players: Ints) -> NDArray[np.float32]:
-        """[batch, ...] The information-state tensor, or else the observation tensor, in the game's shape."""
-        if self._kind.provides_information_state_tensor:
-            method, shape = "information_state_tensor", self.game.information_state_tensor_shape()
-        elif self._kind.provides_observation_tensor:
-            method, shape = "observation_tensor", self.game.observation_tensor_shape()
-        else:
-            raise GameError(f"{self._title} gives no tensor of what its players see.")
+    def observe(self, states: States, players: Ints) -> Features:
+        """[batch, features] The information-state tensor, or else the observation tensor, or else a hash."""
+        if (method := self._tensor) is None:
+            return super().observe(states, players)
         tensors = self._each(
             lambda position, player: getattr(position.state, method)(player), states, players
         )
-        return np.array(tensors, dtype=np.float32).reshape(len(states), *shape)
+        seen = np.array(tensors, dtype=np.float32)
+        return seen if self._cell_order is None else seen.take(self._cell_order, axis=1)
+
+    def rewards(self, states: States, successors: States) -> Floats | None:
+        """The growth of the game's returns. A tree needs only their final value."""
+        if not (self._playing and self._pays_early):
+            return None
+        # At the END this takes back all that was paid, since `payoffs` then pays the whole return.
+        return np.subtract(self._each(self._paid, successors), self._each(self._paid, states))
 
     def infoset_name(self, player: int, key: Sequence[int]) -> str:
         view = self._labels[key[0]]
@@ -97,6 +106,33 @@ class OpenSpielGame(StepwiseRules[View]):
             history += np.ravel(position.past).tolist()
         return f"in the game's words, {self._in_words(history)}" if history else None
 
+    def _choose_tensor(self) -> None:
+        self._tensor: str | None = None  # the name of the state's method
+        self._cell_order: Ints | None = None
+        self.features = HASHED_FEATURES
+        if self._kind.provides_information_state_tensor:
+            self._tensor = "information_state_tensor"
+        elif self._kind.provides_observation_tensor:
+            self._tensor, self.perfect_recall = "observation_tensor", False
+        else:
+            return
+        shape = getattr(self.game, f"{self._tensor}_shape")()
+        self.features = math.prod(shape)
+        if (board := _board_cells(shape)) is not None:
+            height, width, channels = board.shape
+            self.image, self._cell_order = (height, width, channels), board.ravel()
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._texts: dict[str, str] = {}  # One copy of each observation, which many histories repeat.
+
+    def _starts(self, count: int, rng: np.random.Generator) -> list[Position]:
+        if not self._samples_chance:
+            return [self._first_position()] * count
+        self.game = reseeded(self.game, int(rng.integers(1, 2**30)))
+        # Copies of one state could share its generator, and so its deal.
+        return [self._first_position() for _ in range(count)]
+
     def _first_position(self) -> Position:
         state = self.game.new_initial_state()
         if state.is_terminal():
@@ -107,6 +143,11 @@ class OpenSpielGame(StepwiseRules[View]):
         return position
 
     def _start(self) -> Position:
+        if self._samples_chance:
+            raise GameTooLarge(
+                f"{self._title} samples its chance moves inside the game, and does not list their outcomes "
+                "and probabilities, so its tree cannot be built."
+            )
         return self._root
 
     def _actions(self, position: Position, player: int) -> Sequence[int]:
@@ -148,6 +189,9 @@ class OpenSpielGame(StepwiseRules[View]):
     def _payoffs(self, position: Position) -> Sequence[float]:
         return position.offers
 
+    def _paid(self, position: Position) -> Sequence[float]:
+        return [0.0] * self.players if position.turn == END else position.state.returns()
+
     def _position(self, state: Any, past: Any) -> Position:
         if past:
             past = [(*seen, self._observation(state, player)) for player, seen in enumerate(past)]
@@ -163,8 +207,10 @@ class OpenSpielGame(StepwiseRules[View]):
 
     def _observation(self, state: Any, player: int) -> str:
         if self._kind.provides_observation_string:
-            return sys.intern(state.observation_string(player))  # Many histories repeat each one.
-        return sys.intern(str(state.observation_tensor(player)))
+            text = state.observation_string(player)
+        else:
+            text = str(state.observation_tensor(player))
+        return self._texts.setdefault(text, text)
 
     def _explain(self, error: Exception, position: Position) -> None:
         history = self._in_words(position.state.history())
@@ -186,6 +232,17 @@ class OpenSpielGame(StepwiseRules[View]):
         except Exception:  # A game that cannot name its moves must not hide the error being reported.
             words = list(map(str, history))
         return history_text([" ".join(word.split()) for word in words])
+
+
+def _board_cells(shape: Sequence[int]) -> Ints | None:
+    """[height, width, channels] Where a tensor holds each cell, if it looks like a board."""
+    if len(shape) not in (2, 3):
+        return None
+    cells = np.arange(math.prod(shape)).reshape(-1, *shape[-2:])
+    # Channels come first by OpenSpiel's convention, but some games with square boards put them last.
+    if not (len(shape) == 3 and shape[0] == shape[1] != shape[2]):
+        cells = cells.transpose(1, 2, 0)
+    return cells if min(cells.shape[:2]) >= _SMALLEST_BOARD else None
 
 
 def _with_actions(past: list[tuple[str, ...]], actions: dict[int, int]) -> list[tuple[str, ...]]:

@@ -41,6 +41,19 @@ def load_game(spec: str) -> Any:
         raise _refusal(spec, error, pyspiel.registered_names()) from error
 
 
+def seed_parameter(game: Any) -> str | None:
+    return next(
+        (name for name in ("rng_seed", "seed") if name in game.get_type().parameter_specification), None
+    )
+
+
+def reseeded(game: Any, seed: int) -> Any:
+    """A game that samples chance by itself, loaded afresh with another seed."""
+    import pyspiel
+
+    return pyspiel.load_game(game.get_type().short_name, game.get_parameters() | {seed_parameter(game): seed})
+
+
 def reason(error: Exception) -> str:
     """An error from a game, on one line, as a sentence."""
     text, checks = _SOURCE_LINE.subn("", str(error).strip())

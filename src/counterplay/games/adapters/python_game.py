@@ -3,12 +3,16 @@
 import copy
 from collections import ChainMap
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, cast
 
-from counterplay.core.arrays import States
+import numpy as np
+
+from counterplay.core.arrays import Features, Ints, States
 from counterplay.core.errors import GameError
+from counterplay.core.features import HASHED_FEATURES
 from counterplay.core.names import history_text
-from counterplay.core.rules import CHANCE
+from counterplay.core.rules import CHANCE, END, JOINT, early_observation_size
 from counterplay.games.adapters import contract, values
 from counterplay.games.adapters.contract import BadAnswer
 from counterplay.games.adapters.stepwise import Position, StepwiseRules
@@ -16,12 +20,19 @@ from counterplay.games.adapters.stepwise import Position, StepwiseRules
 # The moves so far, as a linked list: the trail before the last move, who made that move, and what it was.
 Trail: TypeAlias = "tuple[Trail, int | tuple[int, ...], Any] | None"
 
+# The random play that sizes a network's action head, for a game that does not list all of its actions.
+_PROBE_EPISODES, _PROBE_MOVES = 200, 20_000
+_SMALLEST_HEAD = 8
+
 
 class _Infoset(NamedTuple):
     name: str
-    # [action] Numbered within this set, so that masks stay narrow however many actions the game has.
+    view: Hashable
+    # [action] The game's `all_actions`. Without them, only this set's, so that masks stay narrow however
+    # many actions the game has.
     actions: list[Hashable]
     listed: tuple[Hashable, ...]  # as the game first gave them
+    numbers: Sequence[int]  # of the listed actions, in any order
 
 
 class _Offer(NamedTuple):
@@ -37,6 +48,8 @@ class _Deal(NamedTuple):
 class PythonGame(StepwiseRules[_Infoset]):
     """A game with `players`, start(), turn(), actions(), play(), payoffs(), view() and perhaps chances().
 
+    For networks it may also have `all_actions`, observation() and `perfect_recall`.
+
     A position's `past` is its trail, and its `offers` are a `_Deal`, or an `_Offer` for each mover. They
     are found as soon as it is reached, so that `moves` has grown to fit before a batch is sized by it.
     """
@@ -48,6 +61,12 @@ class PythonGame(StepwiseRules[_Infoset]):
         super().__init__(len(self._names), moves=1)
         # What the copies of a state share, by id: a copy of one of these would no longer equal it.
         self._constants: dict[int, Any] = {}
+        self._all_actions = contract.all_actions(game)
+        self._action_numbers = {action: number for number, action in enumerate(self._all_actions)}
+        self._admit(self._all_actions)
+        self._observes = callable(getattr(game, "observation", None))
+        self._observation_size: int | None = None
+        self.perfect_recall = not self._observes or bool(getattr(game, "perfect_recall", True))
         try:
             state = contract.read_state(self.game.start())
         except Exception as error:
@@ -55,6 +74,26 @@ class PythonGame(StepwiseRules[_Infoset]):
         if state is not game:
             self._constants[id(game)] = game
         self._root = self._position(state, None)
+
+    @cached_property
+    def actions(self) -> int:
+        # Spare actions are masked and cost little, while too few would end a long run.
+        return len(self._all_actions) or max(2 * self._most_actions_in_random_play(), _SMALLEST_HEAD)
+
+    @cached_property
+    def features(self) -> int:
+        if not self._observes:
+            return HASHED_FEATURES
+        self._observation_size = early_observation_size(self)
+        return self._observation_size
+
+    def observe(self, states: States, players: Ints) -> Features:
+        if not self._observes:
+            return super().observe(states, players)
+        return np.array(self._each(self._observation, states, players))
+
+    def infoset_identity(self, player: int, key: Sequence[int]) -> str:
+        return values.name_of((self._labels[key[0]].view,))  # In a tuple, 1 and "1" look different.
 
     def player_name(self, player: int) -> str:
         return self._names[player] or super().player_name(player)
@@ -70,6 +109,41 @@ class PythonGame(StepwiseRules[_Infoset]):
 
     def _start(self) -> Position:
         return self._root
+
+    def _starts(self, count: int, rng: np.random.Generator) -> list[Position]:
+        self._constants = self._constants.copy()
+        return [self._position(self._root.state, None)] * count
+
+    def _most_actions_in_random_play(self) -> int:
+        rng = np.random.default_rng(0)
+        rules, starts = self.begin(_PROBE_EPISODES, rng)
+        most, moves_left = 1, _PROBE_MOVES
+        for position in starts:
+            while position.turn != END and moves_left:
+                moves_left -= 1
+                if position.turn == CHANCE:  # Evenly, since a rare outcome needs room as much as any.
+                    outcomes = np.flatnonzero(position.offers.odds)
+                    position = rules._after(position, outcomes[rng.integers(len(outcomes))])
+                    continue
+                chosen = [-1] * self.players
+                for player, offer in position.offers.items():
+                    most, chosen[player] = (
+                        max(most, len(offer.actions)),
+                        int(rng.integers(len(offer.actions))),
+                    )
+                if position.turn == JOINT:
+                    position = rules._after_joint(position, chosen)
+                else:
+                    position = rules._after(position, chosen[position.turn])
+        return most
+
+    def _observation(self, position: Position, player: int) -> Features:
+        try:
+            return contract.read_observation(
+                self.game.observation(position.state, player), self._observation_size
+            )
+        except Exception as error:
+            raise self._fault("observation", error, position.past) from error
 
     def _actions(self, position: Position, player: int) -> Sequence[int]:
         return position.offers[player].actions
@@ -146,10 +220,12 @@ class PythonGame(StepwiseRules[_Infoset]):
             method = "actions"
             listed = contract.read_actions(self.game.actions(state, player))
             if number is None:
-                number = self._new_infoset(player, content, _Infoset(name, self._admit(listed), listed))
+                actions = self._all_actions or self._admit(listed)
+                numbers = self._among_all(listed) if self._all_actions else range(len(listed))
+                number = self._new_infoset(player, content, _Infoset(name, content, actions, listed, numbers))
             infoset = self._labels[number]
             return _Offer(
-                number, range(len(listed)) if listed == infoset.listed else self._match(infoset, listed)
+                number, infoset.numbers if listed == infoset.listed else self._match(infoset, listed)
             )
         except Exception as error:
             raise self._fault(method, error, trail) from error
@@ -170,8 +246,24 @@ class PythonGame(StepwiseRules[_Infoset]):
             ) from None
         return content, known.get(content)
 
-    def _match(self, infoset: _Infoset, listed: Iterable[Hashable]) -> list[int]:
+    def _among_all(self, listed: Iterable[Hashable]) -> list[int]:
+        try:
+            return [self._action_numbers[action] for action in listed]
+        except KeyError as error:
+            name = values.name_of(error.args[0])
+            raise BadAnswer(f"returned the action {name!r}, which is not in all_actions") from None
+
+    def _match(self, infoset: _Infoset, listed: Sequence[Hashable]) -> list[int]:
         """The numbers of actions in any order. A stranger gets a new one, which the builder reports."""
+        if self._playing and set(listed) != set(infoset.listed):
+            here, there = (
+                list(map(values.name_of, values.in_order(own))) for own in (listed, infoset.listed)
+            )
+            raise BadAnswer(
+                f"returned {here}, but {there} in another history of the information set {infoset.name!r}"
+            )
+        if self._all_actions:
+            return self._among_all(listed)
         numbers = {action: number for number, action in enumerate(infoset.actions)}
         if strangers := [action for action in listed if action not in numbers]:
             names = set(map(values.name_of, infoset.actions))

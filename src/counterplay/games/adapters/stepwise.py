@@ -1,10 +1,11 @@
 """What the adapters share: batches of positions as object arrays, and views numbered as they are met."""
 
+import copy
 import gc
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Sequence
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -32,11 +33,20 @@ class StepwiseRules(Rules, Generic[Label]):
 
     # Each state is a Python object, so a tree costs far more time and memory than one made of arrays.
     max_nodes = 10_000_000
+    stepwise = True
 
     def __init__(self, players: int, moves: int) -> None:
         self.players, self.moves = players, moves
-        self._infosets: list[dict[Hashable, int]] = [{} for _ in range(players)]  # [player] by view
+        self._forget()
+        self._playing = False  # True in a copy that plays episodes
+
+    def _forget(self) -> None:
+        self._infosets: list[dict[Hashable, int]] = [{} for _ in range(self.players)]  # [player] by view
         self._labels: list[Label] = []  # [infoset]
+
+    @abstractmethod
+    def _starts(self, count: int, rng: np.random.Generator) -> list[Position]:
+        """The first positions of episodes, in a copy that has met no view yet."""
 
     @abstractmethod
     def _start(self) -> Position: ...
@@ -62,6 +72,16 @@ class StepwiseRules(Rules, Generic[Label]):
 
     def initial(self) -> States:
         return _batch([self._start()])
+
+    def begin(self, count: int, rng: np.random.Generator) -> tuple[Self, States]:
+        # A large game's views hardly ever repeat, so numbering them for good would fill the memory.
+        rules = copy.copy(self)
+        rules._forget()
+        rules._playing = True
+        return rules, _batch(rules._starts(count, rng))
+
+    def infoset_identity(self, player: int, key: Sequence[int]) -> str:
+        return ""  # A key depends on the order in which views were met.
 
     def turn(self, states: States) -> Ints:
         return np.array([position.turn for position in states.tolist()])

@@ -95,7 +95,7 @@ class Poker(Rules):
         if self._all_dealt > self.players:
             cards = np.column_stack((cards, states[:, self._board]))
         ranks, slots = self._rank.take(cards), states[:, self._board + 1 : self._end]
-        parts = [
+        parts: list[States] = [
             self._rank_code(ranks),
             self._verb_code(np.minimum(slots, 3)),  # A bet of any size counts as the smallest.
             states[:, _CHIPS : self._cards] / self._stack,
