@@ -1,0 +1,51 @@
+"""Running an environment's code without letting it disturb the process that calls it."""
+
+import os
+import random
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from pathlib import Path
+
+import numpy as np
+
+from counterplay.core.errors import CounterplayError, SimulationError
+
+_OURS = str(Path(__file__).parents[2]) + os.sep
+
+
+def seed_globals(seed: int, step: int) -> None:
+    """For environments that draw from the global generators, which all episodes of a batch share."""
+    mixed = (seed + (step + 1) * 0x9E3779B1) % 2**32
+    random.seed(mixed)
+    np.random.seed(mixed)  # noqa: NPY002
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Send what is printed to stderr, and afterwards put the global generators back as they were."""
+    with ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        undo.enter_context(redirect_stdout(sys.stderr))
+        with suppress(OSError):  # For native code and child processes, if there is a standard output.
+            stdout = os.dup(1)
+            undo.callback(os.close, stdout)
+            undo.callback(os.dup2, stdout, 1)
+            os.dup2(2, 1)
+        yield
+
+
+def blame(doing: str, error: BaseException) -> CounterplayError:
+    """One message with the user's deepest line. A library's wrappers often lie on both sides of it."""
+    if isinstance(error, CounterplayError):
+        return error
+    libraries = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(_OURS)]
+    frames = [frame for frame in frames if not frame.filename.startswith((*libraries, "<frozen"))] or frames
+    place = f" (line {frames[-1].lineno} of {frames[-1].filename})" if frames else ""
+    blamed = SimulationError(f"{doing} raised {type(error).__name__}: {error}{place}")
+    blamed.__cause__ = error
+    return blamed
