@@ -94,6 +94,10 @@ def _extend_profiles(mixture: Floats, stride: int, count: int, weights: Floats, 
         played += mixture[policy] > _NEGLIGIBLE
     for profile in range(count - 1, -1, -1):
         weight, start, slot = weights[profile], starts[profile], np.uint64(profile * played)
+        if played == len(mixture):  # With nothing to skip, the loop is vectorised.
+            for k in range(np.uint64(played)):
+                weights[slot + k], starts[slot + k] = weight * mixture[k], start + k * np.uint64(stride)
+            continue
         for policy in range(len(mixture)):
             if mixture[policy] > _NEGLIGIBLE:
                 weights[slot], starts[slot] = weight * mixture[policy], start + np.uint64(policy * stride)
@@ -120,10 +124,15 @@ def _sum_rows(table: Floats, weights: Floats, starts: Ints, count: int, values: 
 
 @inlined
 def _mean(mixture: Floats, values: Floats) -> float:
-    total = 0.0
-    for policy in range(len(mixture)):
-        total += mixture[policy] * values[policy]
-    return total
+    """Four running sums, so that each addition need not wait for the last."""
+    a = b = c = d = 0.0
+    for quad in range(len(mixture) // 4):
+        k = 4 * quad
+        a, b = a + mixture[k] * values[k], b + mixture[k + 1] * values[k + 1]
+        c, d = c + mixture[k + 2] * values[k + 2], d + mixture[k + 3] * values[k + 3]
+    for k in range(len(mixture) // 4 * 4, len(mixture)):
+        a += mixture[k] * values[k]
+    return (a + b) + (c + d)
 
 
 @inlined

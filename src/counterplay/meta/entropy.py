@@ -17,9 +17,9 @@ def max_entropy_equilibrium(losses: Floats) -> Minimax:
     """
     first, second = equilibrium(losses)
     excess = losses - first @ losses @ second
-    # Ties are judged against a typical entry: the largest may be a penalty that dwarfs the rest.
-    sizes = np.abs(losses - np.median(losses))
-    excess /= np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+    # Ties are judged against a typical entry, as the largest may be a penalty that dwarfs the rest; but
+    # never so finely that rounding breaks them.
+    excess /= max(np.median(np.abs(excess)), 1e-4 * np.abs(excess).max()) or 1.0
     return Minimax(_spread(excess, first, second), _spread(-excess.T, second, first))
 
 
@@ -61,16 +61,18 @@ def _maximise_entropy(start: Floats, directions: Floats, rises: Floats, room: Fl
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-11
     settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = 1e-5
     settings.reduced_tol_feas = 1e-7
-    solution = clarabel.DefaultSolver(
+    programme = (
         sparse.csc_matrix((freedoms + size, freedoms + size)),
         np.append(np.zeros(freedoms), -np.ones(size)),
         sparse.csc_matrix(np.vstack([np.pad(rises, ((0, 0), (0, size))), cone_rows.reshape(3 * size, -1)])),
         np.append(room + _TIE, cone_bounds),
         [clarabel.NonnegativeConeT(len(room)), *[clarabel.ExponentialConeT()] * size],
-        settings,
-    ).solve()
-    if solution.status not in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved):
-        raise SolverError(
-            f"The equilibrium of maximum entropy was not found: Clarabel reports {str(solution.status)!r}."
-        )
-    return start + directions @ solution.x[:freedoms]
+    )
+    for step_fraction in (0.9, 0.7, 0.5):  # Long steps sometimes jam against the edge of a cone.
+        settings.max_step_fraction = step_fraction
+        solution = clarabel.DefaultSolver(*programme, settings).solve()
+        if solution.status in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved):
+            return start + directions @ solution.x[:freedoms]
+    raise SolverError(
+        f"The equilibrium of maximum entropy was not found: Clarabel reports {str(solution.status)!r}."
+    )

@@ -107,13 +107,15 @@ def solve_minimax(
 
 
 def solve_matrix(second_payoffs: Floats) -> Minimax:
-    """Both players' optimal mixtures, where the second receives `second_payoffs` [rows, columns]."""
+    """Both players' optimal mixtures, where the second receives `second_payoffs` [rows, columns].
+
+    The answer is accurate relative to a typical entry, so a caller chooses the accuracy by shifting them.
+    """
     first, second = (
         Decisions(np.zeros(size, dtype=np.int64), np.zeros(1, dtype=np.int64))
         for size in second_payoffs.shape
     )
-    centred = second_payoffs - np.median(second_payoffs)
-    rows, columns = centred.nonzero()
-    plans = solve_minimax(first, second, Entries(rows + 1, columns + 1, centred[rows, columns]))
+    rows, columns = second_payoffs.nonzero()
+    plans = solve_minimax(first, second, Entries(rows + 1, columns + 1, second_payoffs[rows, columns]))
     assert plans is not None  # Nothing halts it.
     return Minimax(*(plan[1:] / plan[1:].sum() for plan in plans))

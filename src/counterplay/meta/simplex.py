@@ -1,45 +1,71 @@
 """A dense simplex method for matrix games: quick on the tables of PSRO, with HiGHS behind it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from counterplay.core.arrays import Floats, Ints
 from counterplay.core.compiled import kernel
+from counterplay.core.errors import SolverError
 from counterplay.meta.minimax import Minimax, solve_matrix
 
 _SMALLEST_GAIN = 1e-13
 _SMALLEST_PIVOT = 1e-9
 _OVERSHOOT = 1e-13  # How far a step may break a constraint for the sake of a larger pivot.
-_ACCEPTED_GAP = 1e-9  # As a share of the payoffs' spread under the equilibrium itself.
+_TIGHT_GAP = 1e-9  # As a share of the spread of the payoffs that are played: good enough to stop at.
+_LOOSE_GAP = 1e-6  # As a share of the whole table's range: anything worse is a failure.
 
 
 def equilibrium(losses: Floats) -> Minimax:
-    """Both players' optimal mixtures, where the first pays the second `losses` [rows, columns]."""
-    rows, columns = losses.shape
-    # With gains G in [1, 2], the second player's mixture is proportional to the y >= 0 of largest sum
-    # for which G y <= 1, and the first player's to the multipliers.
+    """Both players' optimal mixtures, where the first pays the second `losses` [rows, columns].
+
+    Differences far smaller than the table's range may be rounding, or the real game beside a huge penalty.
+    No one scaling suits both, so each answer is checked against the table, and the best is kept.
+    """
+    span = np.ptp(losses) or 1.0
+    gains = 1.0 + (losses.max() - losses) / span  # The first player's, in [1, 2].
+    attempts: list[Callable[[], Minimax]] = [
+        lambda: _solve_dense(gains),
+        lambda: solve_matrix(losses - np.median(losses)),
+        lambda: solve_matrix(-gains),
+    ]
+    best, least, failure = (
+        None,
+        _LOOSE_GAP * span,
+        SolverError("No equilibrium was found to within rounding."),
+    )
+    for attempt in attempts:
+        try:
+            first, second = found = attempt()
+        except SolverError as error:
+            failure = error
+            continue
+        excess = losses - first @ losses @ second
+        gap = (first @ excess).max() - (excess @ second).min()
+        if gap <= _TIGHT_GAP * (first @ np.abs(excess) @ second) + 1e-15 * span:
+            return found
+        if gap < least:
+            best, least = found, gap
+    if best is None:
+        raise failure
+    return best
+
+
+def _solve_dense(gains: Floats) -> Minimax:
+    """With positive gains G, the second player's mixture is proportional to the y >= 0 of largest sum for
+    which G y <= 1, and the first player's to the multipliers.
+    """
+    rows, columns = gains.shape
     tableau = np.ones((rows + 1, columns + 1))
-    tableau[:-1, :-1] += (losses.max() - losses) / (np.ptp(losses) or 1.0)
-    tableau[-1] = np.append(np.full(columns, -1.0), 0.0)
+    tableau[:-1, :-1], tableau[-1, :-1], tableau[-1, -1] = gains, -1.0, 0.0
     basic, free = np.arange(rows), rows + np.arange(columns)  # Variables: the rows' slacks, then y.
     _optimise(tableau, basic, free)
     levels, multipliers = np.zeros((2, rows + columns))
     levels[basic], multipliers[free] = tableau[:-1, -1], tableau[-1, :-1]
     first, second = np.maximum(multipliers[:rows], 0.0), np.maximum(levels[rows:], 0.0)
-    if first.sum() > 0 and second.sum() > 0:
-        found = Minimax(first / first.sum(), second / second.sum())
-        if _is_equilibrium(losses, found):
-            return found
-    return solve_matrix(losses)
-
-
-def _is_equilibrium(losses: Floats, mixtures: Minimax) -> bool:
-    """The tolerance ignores entries that are not played, since a penalty among them may dwarf the rest."""
-    first, second = mixtures
-    excess = losses - first @ losses @ second
-    gap = (first @ excess).max() - (excess @ second).min()
-    return bool(
-        gap <= _ACCEPTED_GAP * (first @ np.abs(excess) @ second) + 1e-15 * np.abs(first @ losses @ second)
-    )
+    if not (first.sum() > 0 and second.sum() > 0):
+        raise SolverError("The simplex method broke down.")
+    return Minimax(first / first.sum(), second / second.sum())
 
 
 @kernel

@@ -22,6 +22,8 @@ MetaSolver: TypeAlias = Callable[[Floats], Floats]
 # By default the dynamics read about this many payoffs in all, within these limits on their steps.
 _PAYOFF_READS = 200_000_000
 _FEWEST_STEPS, _MOST_STEPS = 1_000, 20_000
+# The default step size is this over the root of the steps. Replicator dynamics spiral outward sooner.
+_STEP_SCALES = {Rule.REGRET_MATCHING: 1.0, Rule.HEDGE: 40.0, Rule.REPLICATOR: 20.0}
 
 
 def nash(payoffs: Floats, gamma: float = 0.0) -> Floats:
@@ -36,16 +38,18 @@ def max_entropy_nash(payoffs: Floats, gamma: float = 0.0) -> Floats:
 
 def regret_matching(payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None) -> Floats:
     """The time average of playing each policy in proportion to its positive regret."""
-    return _learn(Rule.REGRET_MATCHING, payoffs, gamma, steps, 1.0)
+    return _learn(Rule.REGRET_MATCHING, payoffs, gamma, steps, None)
 
 
-def hedge(payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None, step_size: float = 0.5) -> Floats:
+def hedge(
+    payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None, step_size: float | None = None
+) -> Floats:
     """The time average of the softmax of `step_size` times each policy's total payoff."""
     return _learn(Rule.HEDGE, payoffs, gamma, steps, step_size)
 
 
 def replicator(
-    payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None, step_size: float = 0.5
+    payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None, step_size: float | None = None
 ) -> Floats:
     """The time average of replicator dynamics, projected above the floor after each step."""
     return _learn(Rule.REPLICATOR, payoffs, gamma, steps, step_size)
@@ -79,13 +83,17 @@ def marginals(joint: Floats) -> list[Floats]:
     ]
 
 
-def _learn(rule: Rule, payoffs: Floats, gamma: float, steps: int | None, step_size: float) -> Floats:
+def _learn(rule: Rule, payoffs: Floats, gamma: float, steps: int | None, step_size: float | None) -> Floats:
     _check_gamma(gamma)
     scaled = np.stack([_in_unit_interval(table) for table in _checked(payoffs)])
     if steps is None:
         steps = min(max(_PAYOFF_READS // scaled.size, _FEWEST_STEPS), _MOST_STEPS)
-    if steps < 1 or not 0 < step_size < np.inf:
-        raise SettingError(f"steps and step_size must be positive and finite, not {steps} and {step_size}.")
+    if steps < 1:
+        raise SettingError(f"steps must be at least 1, not {steps}.")
+    if step_size is None:
+        step_size = _STEP_SCALES[rule] / max(steps, _FEWEST_STEPS) ** 0.5
+    if not 0 < step_size < np.inf:
+        raise SettingError(f"step_size must be positive and finite, not {step_size}.")
     return _product(time_averages(scaled, rule, gamma, steps, step_size))
 
 
