@@ -23,10 +23,10 @@ SEEN = [
     "large_kuhn",
     "blotto",
 ]
-SEEN += ["pursuit_evasion", BATTLESHIP]
+SEEN += ["leduc(ranks=5)", "leduc(ranks=8)", "pursuit_evasion", BATTLESHIP]
 # ... and without these.
 UNSEEN = [
-    "leduc(ranks=5)",
+    "leduc(ranks=9)",
     "goofspiel(cards=5, scoring=point_difference)",
     "goofspiel(cards=4, bids=open, prizes=random)",
     "oshi_zumo(coins=6, size=2, min_bid=1)",

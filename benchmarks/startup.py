@@ -31,4 +31,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         row("counterplay solve kuhn, first run", seconds(*commands[1], NUMBA_CACHE_DIR=cache))
     for game in ("goofspiel(cards=13)", "liars_dice(sides=10)", "openspiel:chess"):
-        row(f'counterplay info "{game}", refused', seconds(COMMAND, "info", game, status=2))
+        row(
+            f'counterplay solve "{game}" --method cfr, refused',
+            seconds(COMMAND, "solve", game, "--method", "cfr", status=2),
+        )

@@ -123,7 +123,7 @@ def test_names_cannot_command_the_terminal():
     assert "\\x1b[2J" in text
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_run_with_a_result(number):
     Path("hook.py").write_text(
         "import pathlib\ndef every(w):\n    if w.number > 3: pathlib.Path('going').touch()\n    return 50\n"
@@ -140,7 +140,7 @@ def test_a_signal_ends_the_run_with_a_result(number):
         "--json",
     ]
     # A test runner started in the background ignores Ctrl-C, and its children would too.
-    heeding = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    heeding = lambda: signal.signal(number, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, preexec_fn=heeding) as process:
         while not Path("going").exists() and process.poll() is None:
             time.sleep(0.05)

@@ -80,6 +80,15 @@ def test_a_function_is_a_policy():
     assert evaluation.nash_conv == pytest.approx(2 / 3)
 
 
+def test_a_bot_takes_parameters_and_may_list_probabilities(tmp_path):
+    (tmp_path / "bot.py").write_text("def bot(view, bold=0.0):\n    return [1 - bold, bold]\n")
+    assert counterplay.evaluate("kuhn", f"{tmp_path}/bot.py:bot(bold=0.5)").nash_conv == pytest.approx(
+        11 / 12
+    )
+    with pytest.raises(CounterplayError, match="unexpected keyword argument 'x'"):
+        counterplay.evaluate("kuhn", f"{tmp_path}/bot.py:bot(x=1)")
+
+
 class Corridor:
     """Far deeper than Python's recursion limit: each step on earns 1, and the player may stop at any."""
 
@@ -118,7 +127,7 @@ def test_sampling_does_not_recurse():
 
 def test_a_game_that_never_ends_is_refused():
     with pytest.raises(CounterplayError, match="more than 10,000 moves"):
-        counterplay.info(Corridor(-1))
+        counterplay.solve(Corridor(-1), "cfr")
 
 
 @pytest.mark.parametrize(

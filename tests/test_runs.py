@@ -76,6 +76,42 @@ def test_the_programme_can_be_interrupted(tmp_path):
     assert counterplay.resume(tmp_path).nash_conv < 1e-9
 
 
+def test_an_exception_during_the_programme_is_not_a_solver_failure():
+    calls = []
+
+    def progress(report):
+        calls.append(report)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        counterplay.solve("liars_dice", "lp", progress=progress)
+
+
+def test_a_second_writer_is_refused(tmp_path):
+    refusals = []
+
+    def resume_meanwhile(report):
+        with pytest.raises(CounterplayError, match="Another process") as refusal:
+            counterplay.resume(tmp_path)
+        refusals.append(refusal)
+
+    result = counterplay.solve("kuhn", iterations=2, out=tmp_path, progress=resume_meanwhile)
+    assert refusals
+    assert counterplay.resume(result, iterations=1).iterations == 3
+
+
+def test_an_export_replaces_only_another_export(tmp_path):
+    (game := tmp_path / "game.csv").write_text("4,0\n0,2\n")
+    result = counterplay.solve(game)
+    with pytest.raises(CounterplayError, match="not an exported policy"):
+        counterplay.export(result, game)
+    assert game.read_text() == "4,0\n0,2\n"
+    for name in ("policy.csv", "policy.json"):
+        counterplay.export(counterplay.solve("kuhn"), tmp_path / name)
+        assert counterplay.evaluate(game, counterplay.export(result, tmp_path / name)).nash_conv < 1e-5
+
+
 def test_a_crash_loses_only_the_work_since_the_last_checkpoint(tmp_path, monkeypatch):
     def crash(report):
         if report.iterations > 100:
@@ -114,7 +150,7 @@ def test_the_first_budget_met_stops_the_run():
         ({"episodes": 10}, "plays no episodes"),
         ({"seed": -1}, "seed must be at least 0"),
         ({"workers": 0}, "workers must be at least 1"),
-        ({"max_nodes": 57}, "limit is 57"),
+        ({"max_nodes": 57, "method": "cfr"}, "limit is 57"),
     ],
 )
 def test_bad_options_are_refused_before_a_folder_is_made(tmp_path, options, message):
@@ -125,7 +161,9 @@ def test_bad_options_are_refused_before_a_folder_is_made(tmp_path, options, mess
 
 @pytest.mark.parametrize("game", ["goofspiel(cards=13)", "liars_dice(sides=10)", "openspiel:chess"])
 def test_a_huge_game_is_refused_by_estimate(game):
-    with pytest.raises(CounterplayError, match=r"an estimated .* the limit is .* Methods that"):
+    with pytest.raises(
+        CounterplayError, match=r"an estimated .* the limit is .* Methods that work on it: auto, psro, ppo"
+    ):
         counterplay.solve(game, "cfr")
 
 
@@ -138,7 +176,7 @@ def test_a_run_is_never_overwritten(tmp_path):
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     with pytest.raises(CounterplayError, match="never overwritten"):
         counterplay.solve("leduc", out=tmp_path)
-    with pytest.raises(CounterplayError, match="part of a run"):
+    with pytest.raises(CounterplayError, match="not an exported policy"):
         counterplay.export(tmp_path, tmp_path / "run.json")
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 

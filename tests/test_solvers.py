@@ -119,7 +119,7 @@ def test_clipped_variants_follow_their_formulas(method, alpha, gamma, predicts):
 
 
 def test_every_method_is_among_the_variants():
-    assert {name for name, _, _ in VARIANTS} >= set(METHODS)
+    assert {name for name, _, _ in VARIANTS} == {name for name, method in METHODS.items() if method.on_tree}
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -222,10 +222,10 @@ def test_auto_converges_on_three_player_kuhn():
 
 
 @pytest.mark.parametrize(
-    ("game", "remark"), [("kuhn", "pdcfr+"), ("leduc", "pdcfr+, then lp"), ("dummy_leduc", "pdo")]
+    ("game", "remark"), [("kuhn", "pdcfr+"), ("leduc", ", then lp"), ("dummy_leduc", "pdo")]
 )
 def test_auto_chooses_by_the_game(game, remark):
-    assert counterplay.solve(game).remark == remark
+    assert counterplay.solve(game).remark.endswith(remark)
 
 
 @pytest.fixture
@@ -233,10 +233,12 @@ def failing_highs(monkeypatch):
     monkeypatch.setattr(highspy.Highs, "getModelStatus", lambda self: highspy.HighsModelStatus.kSolveError)
 
 
-@pytest.mark.parametrize("method", ["lp", "do"])
-def test_a_failed_programme_is_an_error(failing_highs, method):
+@pytest.mark.parametrize(
+    "options", [{"method": "lp"}, {"method": "psro", "oracle": "exact", "meta_solver": "anytime"}]
+)
+def test_a_failed_programme_is_an_error(failing_highs, options):
     with pytest.raises(CounterplayError, match="linear programme was not solved"):
-        counterplay.solve("kuhn", method)
+        counterplay.solve("kuhn", **options)
 
 
 def test_auto_says_so_when_it_goes_on_without_the_programme(failing_highs):

@@ -7,6 +7,7 @@ from counterplay.core.errors import CounterplayError, Notice
 from counterplay.core.policy import Policy, Profile, View
 from counterplay.core.results import Evaluation, Info, Result
 from counterplay.core.rules import CHANCE, END, JOINT, Rules
+from counterplay.core.simulator import Simulator
 
 if TYPE_CHECKING:
     from counterplay.runs.inspecting import catalogue, evaluate, export, info, load_policy
@@ -24,6 +25,7 @@ __all__ = [
     "Profile",
     "Result",
     "Rules",
+    "Simulator",
     "View",
     "catalogue",
     "evaluate",

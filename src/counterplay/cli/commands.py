@@ -24,7 +24,8 @@ app = typer.Typer(
 )
 
 _GAME = (
-    'A built-in such as "leduc(players=3)", openspiel:NAME, a .efg, .nfg, .csv or .npy file, or FILE.py:NAME.'
+    'A built-in such as "leduc(players=3)", openspiel:NAME, pettingzoo:MODULE, '
+    "a .efg, .nfg, .csv or .npy file, or FILE.py:NAME."
 )
 _POLICY = "A run folder, an exported file, uniform, or FILE.py:NAME."
 Game = Annotated[str, typer.Argument(metavar="GAME", help=_GAME)]
@@ -36,6 +37,8 @@ Iterations = Annotated[str | None, typer.Option(metavar="N", help="Stop after th
 Episodes = Annotated[str | None, typer.Option(metavar="N", help="Stop after this many sampled plays.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Use at most this many cores.")]
 MaxNodes = Annotated[str | None, typer.Option(metavar="N", help="Build a tree of up to this many nodes.")]
+MaxSteps = Annotated[str | None, typer.Option(metavar="N", help="Allow episodes of up to this many steps.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="For whatever is sampled. Default: 0.")]
 
 
 @app.command()
@@ -44,15 +47,18 @@ def solve(
     method: Annotated[
         str | None, typer.Option(metavar="M", help="See `counterplay list`. Default: auto.")
     ] = None,
+    oracle: Annotated[str | None, typer.Option(metavar="O", help="exact, dqn, ppo or FILE.py:NAME.")] = None,
+    meta_solver: Annotated[
+        str | None, typer.Option(metavar="S", help="For psro: nash, uniform and others.")
+    ] = None,
     target: Target = None,
     seconds: Seconds = None,
     iterations: Iterations = None,
     episodes: Episodes = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="For methods that sample. Default: 0.")
-    ] = None,
+    seed: Seed = None,
     workers: Workers = None,
     max_nodes: MaxNodes = None,
+    max_steps: MaxSteps = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of the method's settings.")
     ] = None,
@@ -66,7 +72,8 @@ def solve(
     from counterplay.runs.folder import fresh_path
 
     options = _given(method=method, target=target, seconds=seconds, iterations=iterations, episodes=episodes)
-    options |= _given(seed=seed, workers=workers, max_nodes=max_nodes, out=out)
+    options |= _given(seed=seed, workers=workers, max_nodes=max_nodes, max_steps=max_steps, out=out)
+    options |= _given(oracle=oracle, meta_solver=meta_solver)
     options = _read_config(config) | _read_assignments(assignments or []) | options
     if reserved := options.keys() & {"game", "progress"}:
         raise SettingError(f"{min(reserved)} is not a setting.")
@@ -103,20 +110,27 @@ def evaluate(
     game: Game,
     policy: Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY)],
     against: Annotated[str | None, typer.Option(metavar="POLICY", help="Also play against this one.")] = None,
+    episodes: Annotated[
+        str | None, typer.Option(metavar="N", help="With no tree: each exploiter's training.")
+    ] = None,
+    seed: Seed = None,
+    workers: Workers = None,
     max_nodes: MaxNodes = None,
+    max_steps: MaxSteps = None,
     as_json: Json = False,
 ) -> None:
     """Measure a policy's values and how exploitable it is."""
+    options = _given(episodes=episodes, seed=seed, workers=workers, max_nodes=max_nodes, max_steps=max_steps)
     with _working():
-        evaluation = counterplay.evaluate(game, policy, against, **_given(max_nodes=max_nodes))
+        evaluation = counterplay.evaluate(game, policy, against, **options)
     _show(evaluation, as_json, display.evaluation_text)
 
 
 @app.command()
-def info(game: Game, max_nodes: MaxNodes = None, as_json: Json = False) -> None:
+def info(game: Game, max_nodes: MaxNodes = None, max_steps: MaxSteps = None, as_json: Json = False) -> None:
     """Describe a game, and name the methods that work on it."""
     with _working():
-        facts = counterplay.info(game, **_given(max_nodes=max_nodes))
+        facts = counterplay.info(game, **_given(max_nodes=max_nodes, max_steps=max_steps))
     _show(facts, as_json, display.info_text)
 
 

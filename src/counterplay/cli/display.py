@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from counterplay.core.policy import Profile
 from counterplay.core.results import Evaluation, Info, Result
 
 SMALL_GAME = 100  # The most actions in a strategy that is printed.
+_BOUND = "The bound is what trained exploiters gained, ± a standard error. A stronger one may gain more."
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -27,21 +29,29 @@ def result_text(result: Result) -> str:
     if result.stopped == "target":
         verdict = f"the target of {result.target:.3g} was reached"
     else:
-        verdict = "interrupted" if result.stopped == "interrupted" else "the budget was used"
+        verdict = (
+            "interrupted"
+            if result.stopped == "interrupted"
+            else "stopped at the budget or when the method finished"
+        )
         if result.target is not None:
             verdict = f"NOT CONVERGED to the target of {result.target:.3g}: {verdict}"
     work = (
         f"{result.iterations:,} iteration{'s' * (result.iterations != 1)} in {result.seconds['solve']:.3g} s"
     )
+    if result.episodes["training"]:
+        work += f", {result.episodes['training']:,} episodes"
     rows = [
         ("Game", result.game),
         ("Method", result.method + (f" ({result.remark})" if result.remark else "") + f", {work}"),
-        ("NashConv", f"{result.nash_conv:.3g} ({result.evidence}); {verdict}"),
-        ("Values", _per_player(result.players, result.values)),
+        ("NashConv", f"{_gap(result, 3)}; {verdict}"),
+        ("Values", _per_player(result.players, result.values, result.value_errors)),
         ("Run", run),
     ]
     lines = _aligned(rows)
-    if len(result.policy.probabilities) <= SMALL_GAME:
+    if not isinstance(result.policy, Profile):
+        lines += ["", _BOUND, f"To play the policy: counterplay.load_policy({result.run!r})[player].agent()"]
+    elif len(result.policy.probabilities) <= SMALL_GAME:
         lines += _strategy(result.policy)
     else:
         lines += ["", f"To see the strategy: counterplay export {run} --to strategy.csv"]
@@ -51,27 +61,38 @@ def result_text(result: Result) -> str:
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
-    rows = [("Game", evaluation.game), ("Values", _per_player(evaluation.players, evaluation.values))]
+    players = evaluation.players
+    rows = [
+        ("Game", evaluation.game),
+        ("Values", _per_player(players, evaluation.values, evaluation.value_errors)),
+    ]
     if evaluation.against is not None:
-        rows.append(("Against the other", _per_player(evaluation.players, evaluation.against)))
+        rows.append(
+            ("Against the other", _per_player(players, evaluation.against, evaluation.against_errors))
+        )
     if evaluation.gains is None:
         return "\n".join([*_aligned([*rows, ("NashConv", "undefined")]), evaluation.reason or ""])
-    rows.append(("NashConv", f"{evaluation.nash_conv:.9g} ({evaluation.evidence})"))
-    rows.append(("Best-response gains", _per_player(evaluation.players, evaluation.gains)))
-    return "\n".join(_aligned(rows))
+    rows += [
+        ("NashConv", _gap(evaluation, 9)),
+        ("Gains by deviating", _per_player(players, evaluation.gains)),
+    ]
+    return "\n".join(_aligned(rows) + ["", _BOUND] * (evaluation.evidence == "lower_bound"))
 
 
 def info_text(info: Info) -> str:
     rows = [
         ("Game", info.game),
         ("Players", f"{info.players} ({', '.join(info.player_names)})"),
-        ("Constant sum", "yes" if info.constant_sum else "no"),
-        ("Perfect recall", "yes" if info.perfect_recall else "no"),
-        ("Nodes", f"{info.nodes:,}"),
-        ("Information sets", f"{info.infosets:,}"),
-        ("Payoff range", f"{info.payoff_range:.6g}"),
-        ("Methods", ", ".join(info.methods) or "none"),
+        ("Constant sum", ("yes" if info.constant_sum else "no") + ", in sampled play" * (info.nodes is None)),
     ]
+    if info.nodes is not None:
+        rows += [
+            ("Perfect recall", "yes" if info.perfect_recall else "no"),
+            ("Nodes", f"{info.nodes:,}"),
+            ("Information sets", f"{info.infosets:,}"),
+            ("Payoff range", f"{info.payoff_range:.6g}"),
+        ]
+    rows.append(("Methods", ", ".join(info.methods)))
     return "\n".join(_aligned(rows) + ([info.reason] if info.reason else []))
 
 
@@ -82,7 +103,8 @@ def catalogue_text(catalogue: dict[str, list[dict[str, Any]]]) -> str:
         for entry in entries:
             rows.append((entry["name"], entry["summary"]))
             if defaults := entry.get("parameters") or entry.get("settings"):
-                rows.append(("", "  " + ", ".join(f"{name}={value}" for name, value in defaults.items())))
+                text = ", ".join(f"{name}={value}" for name, value in defaults.items())
+                rows += [("", f"  {line}") for line in textwrap.wrap(text, 80)]
         sections.append("\n".join([title.capitalize(), *_aligned(rows, indent="  ")]))
     return "\n\n".join(sections)
 
@@ -98,8 +120,20 @@ def _strategy(profile: Profile) -> list[str]:
     return lines
 
 
-def _per_player(players: Sequence[str], numbers: Sequence[float]) -> str:
-    return ", ".join(f"{name}: {number + 0.0:.7g}" for name, number in zip(players, numbers, strict=True))
+def _gap(answer: Result | Evaluation, digits: int) -> str:
+    if answer.evidence == "exact":
+        return f"{answer.nash_conv:.{digits}g} (exact)"
+    return f"at least {answer.nash_conv:.3g} ± {answer.standard_error:.2g} (lower bound)"
+
+
+def _per_player(
+    players: Sequence[str], numbers: Sequence[float], errors: Sequence[float] | None = None
+) -> str:
+    if errors:
+        texts = [f"{number + 0.0:.4g} ± {error:.2g}" for number, error in zip(numbers, errors, strict=True)]
+    else:
+        texts = [f"{number + 0.0:.7g}" for number in numbers]
+    return ", ".join(f"{name}: {text}" for name, text in zip(players, texts, strict=True))
 
 
 def _one_line(text: str) -> str:

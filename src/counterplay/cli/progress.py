@@ -1,6 +1,7 @@
 """Progress on standard error: a live bar on a terminal, and an occasional line in a log."""
 
 import sys
+import threading
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,14 @@ class ProgressDisplay:
         self._started = time.monotonic()
         self._told = False
         when_compiling(self._announce_compiling)
+        self._preparing = threading.Timer(2.0, self._announce_preparing)
+        self._preparing.daemon = True
+        if self._live:
+            self._preparing.start()
+
+    def _announce_preparing(self) -> None:
+        if not self._told:
+            tell("Loading the game and building its tree.")
 
     def _announce_compiling(self) -> None:
         if not self._told:
@@ -27,6 +36,7 @@ class ProgressDisplay:
             tell("Compiling kernels on first use, which takes a few seconds. They are kept for later runs.")
 
     def __call__(self, progress: "Progress") -> None:
+        self._preparing.cancel()
         if (now := time.monotonic() - self._started) < self._next:
             return
         self._next = now + (0.1 if self._live else 10.0)
@@ -48,5 +58,6 @@ class ProgressDisplay:
         self._bar.update(self._task, completed=progress.fraction, description=text)
 
     def close(self) -> None:
+        self._preparing.cancel()
         if self._bar is not None:
             self._bar.stop()

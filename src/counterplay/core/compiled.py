@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
@@ -74,6 +75,16 @@ def _leave_compiler() -> None:
 
 
 event.register("numba:compiler_lock", _Listener(_enter_compiler, _leave_compiler))
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Count a block's time as compiling, for compilers other than Numba."""
+    _enter_compiler()
+    try:
+        yield
+    finally:
+        _leave_compiler()
 
 
 def compile_seconds() -> float:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from counterplay.core.policy import Profile
-
 Stopped = Literal["target", "budget", "interrupted"]
+#: A lower bound is what a trained exploiter gained. The truth may be far higher.
+Evidence = Literal["exact", "lower_bound"]
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,15 @@ class Evaluation(_Summarised):
     #: The sum of `gains`, in the game's own units. None where it is undefined, and `reason` then says why.
     nash_conv: float | None
     gains: list[float] | None  # What each player would gain by a best response.
-    evidence: Literal["exact"]
+    evidence: Evidence
     reason: str | None = None
     #: With another policy to play against: what this one earns in each seat, the other filling the rest.
     against: list[float] | None = None
+    # Where play was sampled: the standard errors of `nash_conv`, `values` and `against`, and the episodes.
+    standard_error: float | None = None
+    value_errors: list[float] | None = None
+    against_errors: list[float] | None = None
+    episodes: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,9 @@ class Result(_Summarised):
     values: list[float]
     nash_conv: float
     gains: list[float]
-    evidence: Literal["exact"]
+    evidence: Evidence
+    standard_error: float | None
+    value_errors: list[float] | None
     target: float | None
     stopped: Stopped
     iterations: int
@@ -44,7 +51,7 @@ class Result(_Summarised):
     seconds: dict[str, float]  # build, compile, solve
     remark: str | None
     run: str | None
-    policy: Profile = field(repr=False)
+    policy: Any = field(repr=False)  # A `Profile` on a tree, and otherwise a `LearnedProfile`.
     metrics: list[dict[str, float]] = field(repr=False)  # A row for each measurement.
 
 
@@ -54,9 +61,10 @@ class Info(_Summarised):
     players: int
     player_names: list[str]
     constant_sum: bool
-    perfect_recall: bool
-    nodes: int
-    infosets: int
-    payoff_range: float
+    # These four are None without a tree, and `constant_sum` is then what uniform play shows.
+    perfect_recall: bool | None
+    nodes: int | None
+    infosets: int | None
+    payoff_range: float | None
     methods: list[str]  # Those that work on the game.
-    reason: str | None  # Where recall is imperfect, the histories that clash.
+    reason: str | None  # Why there is no tree, or the histories that show imperfect recall.

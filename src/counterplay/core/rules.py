@@ -38,6 +38,8 @@ class Rules(ABC):
     stepwise = False
     #: The height, width and channels of the picture that an observation begins with, if it does.
     image: tuple[int, int, int] | None = None
+    #: If `observe` rearranges the game's own tensor, the cell that it takes for each position.
+    cell_order: Ints | None = None
 
     @abstractmethod
     def initial(self) -> States:

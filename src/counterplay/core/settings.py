@@ -31,12 +31,16 @@ def convert(name: str, value: Any, annotation: Any) -> Any:
     """`value` as the annotated type. Text stands for numbers and truth values, as on a command line."""
     options = typing.get_args(annotation)
     if typing.get_origin(annotation) in (typing.Union, types.UnionType):
-        (wanted,) = (option for option in options if option is not type(None))
-        return None if value is None else convert(name, value, wanted)
+        if value is None and type(None) in options:
+            return None
+        is_code = callable(value) or (isinstance(value, str) and ".py" in value.lower())
+        fitting = [option for option in options if (typing.get_origin(option) is Callable) == is_code]
+        return convert(name, value, next((o for o in fitting if o is not type(None)), options[0]))
     if typing.get_origin(annotation) is Literal:
-        if str(value).lower() not in options:
+        spellings = {option.replace("_", "-"): option for option in options}
+        if (word := str(value).lower().replace("_", "-")) not in spellings:
             raise unknown(name, str(value), options)
-        return str(value).lower()
+        return spellings[word]
     if typing.get_origin(annotation) is Callable:
         reference = parse_reference(value) if isinstance(value, str) else None
         if not callable(function := load_reference(reference) if reference else value):

@@ -19,6 +19,8 @@ class Seat(NamedTuple):
     image: tuple[int, int, int] | None = None  # ... which may begin with a picture: height, width, channels.
     #: For an environment, JSON that says how its own observations become that vector; see `core.spaces`.
     space: Any = None
+    #: For rules whose own tensor is rearranged into that picture, the tensor's cell at each position.
+    order: Sequence[int] | None = None
 
 
 class Views(NamedTuple):

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from counterplay.core.arrays import Floats
+from counterplay.core.strategy import Strategy
 
 #: Arrays, JSON values and further states. Arrays over sequences are in the tree's own order, so that a
 #: stored run outlives any change to a kernel's layout.
@@ -14,9 +15,12 @@ Halt: TypeAlias = Callable[[], bool]
 
 
 class Measurement(NamedTuple):
-    plan: Floats  # [sequences] never changed afterwards
-    nash_conv: float
+    """On a tree, a plan and its NashConv. In a simulator, only the strategies."""
+
+    plan: Floats | None  # [sequences] never changed afterwards
+    nash_conv: float  # NaN where it is not measured
     metrics: dict[str, float]
+    strategies: list[Strategy] | None = None
 
 
 class Solver(ABC):
@@ -31,8 +35,16 @@ class Solver(ABC):
     episodes_per_iteration = 0
     #: True once further steps can change nothing.
     finished = False
-    #: Whether the textbook's answer after N iterations is the Nth policy, rather than the best so far.
-    answers_with_last = False
+    #: Which policy a run returns: the best measured, the last, or the last only at a budget of iterations.
+    answer: Literal["best", "last", "textbook"] = "best"
+    #: Whether measurements carry an exact NashConv.
+    is_measured = True
+    #: The budget if none is given, for a method that cannot be expected to reach a target.
+    usual_iterations: int | None = None
+
+    @property
+    def episodes(self) -> dict[str, int]:
+        return {"training": self.iterations * self.episodes_per_iteration, "evaluation": 0}
 
     @abstractmethod
     def step(self, limit: int, halt: Halt) -> Measurement | None:

@@ -1,5 +1,6 @@
 """Loading what a user names as `file.py:name`."""
 
+import ast
 import hashlib
 import importlib.util
 import re
@@ -7,10 +8,11 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from counterplay.core.errors import CounterplayError, unknown
+from counterplay.core.errors import CounterplayError, SettingError, unknown
 
 _REFERENCE = re.compile(r"(.+\.py)(?::(\w+)(\(.*\))?)?", re.IGNORECASE | re.DOTALL)
 
@@ -34,7 +36,7 @@ def parse_reference(text: str) -> Reference | None:
 
 
 def load_reference(reference: Reference) -> Any:
-    """Run the file as a module, and return the object. The file can import its neighbours."""
+    """Run the file as a module, and return the object with any parameters bound."""
     path = reference.path
     if not path.is_file():
         raise CounterplayError(f"{path}: There is no such file.")
@@ -43,7 +45,7 @@ def load_reference(reference: Reference) -> Any:
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     module.__file__ = str(path)
-    if str(path.parent) not in sys.path:
+    if str(path.parent) not in sys.path:  # So that the file can import its neighbours.
         sys.path.append(str(path.parent))
     with blamed_on(f"Loading {path}"):
         # From the source each time: cached bytecode misses an edit made within the same second.
@@ -51,7 +53,29 @@ def load_reference(reference: Reference) -> Any:
     if not hasattr(module, reference.name):
         public = [name for name, value in vars(module).items() if callable(value) and name[0] != "_"]
         raise unknown(f"name in {path.name}", reference.name, public)
-    return getattr(module, reference.name)
+    found, arguments = getattr(module, reference.name), read_arguments(reference.arguments)
+    if arguments and not callable(found):
+        raise SettingError(f"{reference.name} is not a class or a function, so it takes no parameters.")
+    return partial(found, **arguments) if arguments else found
+
+
+def read_arguments(text: str) -> dict[str, Any]:
+    """The values in text such as "(players=3, bids=open)". A bare word stands for itself."""
+    try:
+        call = ast.parse(f"game{text or '()'}", mode="eval").body
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and not call.args:
+            values = {
+                word.arg: word.value.id if isinstance(word.value, ast.Name) else ast.literal_eval(word.value)
+                for word in call.keywords
+                if word.arg
+            }
+            if len(values) == len(call.keywords):
+                return values
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pass
+    raise SettingError(
+        f"Cannot read the parameters {text}. Name each one once, as in leduc(players=3, ranks=4)."
+    )
 
 
 @contextmanager

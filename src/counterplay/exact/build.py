@@ -6,7 +6,7 @@ import numpy as np
 
 from counterplay.core.arrays import Ints
 from counterplay.core.errors import GameError, Notice
-from counterplay.core.rules import CHANCE, END, Rules
+from counterplay.core.rules import CHANCE, END, ODDS_TOLERANCE, Rules
 from counterplay.core.settings import require_range
 from counterplay.exact import indexing
 from counterplay.exact.tree import Payoffs, Tree, describe_node
@@ -14,8 +14,6 @@ from counterplay.exact.walk import MAX_INDEX, Walk, walk
 
 MAX_PLAYERS = 100
 MAX_PAYOFF = 1e100  # Far enough from overflow for any weighted sum of regrets.
-# Chance's odds may miss 1 by this much, as thirds written to three places do.
-ODDS_TOLERANCE = 1.5e-3
 
 
 def build_tree(rules: Rules, max_nodes: int | None = None) -> Tree:

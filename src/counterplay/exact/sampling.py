@@ -1,4 +1,4 @@
-"""Kernels that walk the histories which some actions allow: Monte Carlo CFR, and a census."""
+"""Kernels that walk the histories which some actions allow: Monte Carlo CFR, plain play, and a census."""
 
 from typing import NamedTuple
 
@@ -188,3 +188,33 @@ def sample_externally(
             if not depth:
                 break
     return visited
+
+
+@kernel
+def sample_plays(
+    game: Histories,
+    behaviour: Floats,
+    rng: np.random.Generator,
+    leaves: Ints,
+    taken: Ints,
+    episode: Ints,
+    counts: Ints,
+) -> None:
+    """Play an episode for each cell of `leaves`, and fill it with the row of `returns` that is reached.
+
+    taken, episode: [players, room] each decision's sequence and episode; `counts` [players] says how many.
+    """
+    actor, first_child, odds, index, _, _, first, _ = game
+    for play in range(len(leaves)):
+        node = 0
+        while first_child[node] < first_child[node + 1]:
+            player = actor[node]
+            if player < 0:
+                node = first_child[node] + _draw(odds, first_child[node], first_child[node + 1], rng.random())
+                continue
+            start = np.int64(first[index[node]])
+            action = _draw(behaviour, start, np.int64(first[index[node] + 1]), rng.random())
+            taken[player, counts[player]], episode[player, counts[player]] = start + action, play
+            counts[player] += 1
+            node = first_child[node] + action
+        leaves[play] = index[node]

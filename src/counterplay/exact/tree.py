@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from counterplay.core.arrays import Bools, Floats, Ints
-from counterplay.core.errors import GameError
 from counterplay.core.names import Names, distinct
 from counterplay.core.rules import Rules
 from counterplay.exact import histories
@@ -165,10 +164,6 @@ class Tree:
             f"apart, in information set {self.rules.infoset_name(player, key)!r}, although they differ in "
             f"what that player did or knew earlier.\n  {self.describe(one)}\n  {self.describe(other)}"
         )
-
-    def require_perfect_recall(self) -> None:
-        if fault := self.recall_fault():
-            raise GameError(f"{fault}\nExact methods need perfect recall.")
 
     def constant_sum_fault(self) -> str | None:
         """Why the game is not a two-player constant-sum game, in words."""

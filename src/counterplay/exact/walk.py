@@ -104,21 +104,24 @@ def _refuse_if_hopeless(rules: Rules, level: Nodes, total: int, depth: int, max_
     beam = max(256, total // 100)
     hopeless = max_nodes * (1 + 16 / math.sqrt(beam))
     rng = np.random.default_rng(0)
-    width, estimate = float(len(level.actor)), float(total)
+    width, estimate, beyond = float(len(level.actor)), float(total), 0
     nodes = level.take(rng.choice(int(width), min(beam, int(width)), replace=False))
     while len(nodes.actor) and depth < MAX_DEPTH:
         out = histories.moves_from(rules, nodes)
         if not len(out.rows):
-            return
+            break
         width *= len(out.rows) / len(nodes.actor)
         estimate += width
         depth += 1
-        if estimate > hopeless:
-            raise _too_large(f"an estimated {estimate:.1e} or more", max_nodes)
         kept = rng.choice(len(out.rows), min(beam, len(out.rows)), replace=False)
         nodes = histories.children(rules, nodes, out.rows[kept], out.ids[kept])
         nodes = nodes.take((nodes.actor != END).nonzero()[0])
         width *= len(nodes.actor) / len(kept)
+        # Some levels more give a truer size, and so tell whether a higher limit could help.
+        if estimate > hopeless and ((beyond := beyond + 1) > 30 or estimate > 1e12):
+            break
+    if estimate > hopeless:
+        raise _too_large(f"an estimated {estimate:.1e}{' or more' * bool(len(nodes.actor))}", max_nodes)
     if len(nodes.actor):
         _check_depth(depth + 1)
 
@@ -131,4 +134,4 @@ def _check_depth(depth: int) -> None:
 
 
 def _too_large(size: str, max_nodes: int) -> GameTooLarge:
-    return GameTooLarge(f"The game's tree has {size} nodes, and the limit is {max_nodes:,}.")
+    return GameTooLarge(f"The game's tree has {size} nodes, and the limit is {max_nodes:,} (max_nodes).")

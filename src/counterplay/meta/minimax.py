@@ -1,7 +1,8 @@
 """The linear programme of a zero-sum game, in sequence form. A matrix game is its one-decision case."""
 
+import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,8 +36,9 @@ def solve_minimax(
     entries: Entries,
     halt: Callable[[], bool] | None = None,
     algorithm: str = "choose",
+    pivots: int | None = None,
 ) -> Minimax | None:
-    """Both players' optimal plans, or None if `halt` stopped the search.
+    """Both players' optimal plans, or None if `halt` or the limit on `pivots` came first.
 
     The first player's plan x minimises v[0], the most that the second can earn. Each of the second
     player's information sets has a value v, at least that of every action there. The multipliers of those
@@ -66,37 +68,37 @@ def solve_minimax(
 
     highs = highspy.Highs()
     matrix = vs == flows == 2
+    dense = matrix or len(entries.payoff) > 25 * (xs + ys)  # Presolving only slows these.
     options = {
         "output_flag": False,
         "primal_feasibility_tolerance": 1e-9,
         "dual_feasibility_tolerance": 1e-9,
         "small_matrix_value": 1e-12,
-        "presolve": "off"
-        if len(entries.payoff) > 25 * (xs + ys) or matrix
-        else "on",  # It only slows a dense game.
+        "presolve": "off" if dense else "on",
+        "simplex_iteration_limit": min(pivots or 2**31, 2**31 - 1),
         "solver": "ipm" if algorithm == "choose" and matrix and min(xs, ys) > 400 else algorithm,
     }
     for name, value in options.items():
         highs.setOptionValue(name, value)
-    highs.passModel(
-        *(
-            xs + vs,
-            ys + flows,
-            len(rows),
-            int(highspy.MatrixFormat.kColwise),
-            int(highspy.ObjSense.kMinimize),
-            0.0,
-        ),
-        *(cost, lowest, np.full(xs + vs, np.inf), row_lowest, row_highest),
-        *(columns[order].searchsorted(np.arange(xs + vs)).astype(np.int32), rows[order], coefficients[order]),
-        np.zeros(xs + vs, dtype=np.int32),  # No variable is an integer.
+    sizes_and_sense = (
+        xs + vs,
+        ys + flows,
+        len(rows),
+        int(highspy.MatrixFormat.kColwise),
+        int(highspy.ObjSense.kMinimize),
     )
-    if halt is not None:
-        for callback in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
-            callback.subscribe(lambda event: event.interrupt(halt()))
-    highs.run()
+    bounds = lowest, np.full(xs + vs, np.inf), row_lowest, row_highest
+    starts = columns[order].searchsorted(np.arange(xs + vs)).astype(np.int32)
+    continuous = np.zeros(xs + vs, dtype=np.int32)
+    highs.passModel(
+        *sizes_and_sense, 0.0, cost, *bounds, starts, rows[order], coefficients[order], continuous
+    )
+    if halt is None:
+        highs.run()
+    elif not _run_until(highs, halt):
+        return None
     status = highs.getModelStatus()
-    if status == highspy.HighsModelStatus.kInterrupt:
+    if status == highspy.HighsModelStatus.kIterationLimit:
         return None
     if status != highspy.HighsModelStatus.kOptimal:
         raise SolverError(
@@ -104,6 +106,23 @@ def solve_minimax(
         )
     solution = highs.getSolution()
     return Minimax(np.maximum(solution.col_value[:xs], 0.0), np.maximum(solution.row_dual[:ys], 0.0))
+
+
+def _run_until(highs: Any, halt: Callable[[], bool]) -> bool:
+    """Whether HiGHS finished. It gets a thread, since for seconds at a time it heeds no request to stop."""
+    abandoned = threading.Event()
+    for callback in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
+        callback.subscribe(lambda event: event.interrupt(abandoned.is_set()))
+    thread = threading.Thread(target=highs.run)
+    thread.start()
+    try:
+        while thread.is_alive():
+            if halt():
+                return False
+            thread.join(0.01)
+        return True
+    finally:
+        abandoned.set()
 
 
 def solve_matrix(second_payoffs: Floats) -> Minimax:

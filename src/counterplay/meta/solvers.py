@@ -28,12 +28,12 @@ _STEP_SCALES = {Rule.REGRET_MATCHING: 1.0, Rule.HEDGE: 40.0, Rule.REPLICATOR: 20
 
 def nash(payoffs: Floats, gamma: float = 0.0) -> Floats:
     """An equilibrium of the zero-sum part of a two-player table, mixed with uniform play by `gamma`."""
-    return _product(_with_floor(equilibrium(_zero_sum_part(payoffs)), gamma))
+    return _product(with_floor(equilibrium(_zero_sum_part(payoffs)), gamma))
 
 
 def max_entropy_nash(payoffs: Floats, gamma: float = 0.0) -> Floats:
     """As `nash`, choosing the equilibrium of most entropy, so that copies of a policy share its weight."""
-    return _product(_with_floor(max_entropy_equilibrium(_zero_sum_part(payoffs)), gamma))
+    return _product(with_floor(max_entropy_equilibrium(_zero_sum_part(payoffs)), gamma))
 
 
 def regret_matching(payoffs: Floats, gamma: float = 0.0, *, steps: int | None = None) -> Floats:
@@ -57,12 +57,12 @@ def replicator(
 
 def uniform(sizes: Sequence[int], gamma: float = 0.0) -> list[Floats]:
     """Each player's mixture in fictitious play."""
-    return _with_floor([np.full(size, 1 / size) for size in sizes], gamma)
+    return with_floor([np.full(size, 1 / size) for size in sizes], gamma)
 
 
 def newest(sizes: Sequence[int], gamma: float = 0.0) -> list[Floats]:
     """Each player's mixture in iterated best response."""
-    return _with_floor([np.append(np.zeros(size - 1), 1.0) for size in sizes], gamma)
+    return with_floor([np.append(np.zeros(size - 1), 1.0) for size in sizes], gamma)
 
 
 META_SOLVERS: dict[str, Callable[..., Floats]] = {
@@ -133,7 +133,7 @@ def _zero_sum_part(payoffs: Floats) -> Floats:
     return second - first
 
 
-def _with_floor(mixtures: Sequence[Floats], gamma: float) -> list[Floats]:
+def with_floor(mixtures: Sequence[Floats], gamma: float) -> list[Floats]:
     _check_gamma(gamma)
     return [(1 - gamma) * mixture + gamma / len(mixture) for mixture in mixtures]
 

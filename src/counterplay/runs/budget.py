@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from counterplay.core.errors import SettingError
 from counterplay.core.settings import require_range
+from counterplay.core.solver import Solver
 from counterplay.exact.tree import Tree
 
 DEFAULT_SECONDS = 60.0
 DEFAULT_SECONDS_WITHOUT_GUARANTEE = 20.0
+DEFAULT_LEARNING_SECONDS = 600.0
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,20 @@ class Budget:
     def is_open_ended(self) -> bool:
         return self.seconds is None and self.iterations is None and self.episodes is None
 
-    def with_defaults(self, tree: Tree) -> "Budget":
+    def with_defaults(self, tree: Tree | None, solver: Solver) -> "Budget":
         """Add what keeps a run from being endless, or from stopping on a target that means nothing."""
+        if self.episodes is not None and not 0 < solver.episodes_per_iteration <= self.episodes:
+            raise SettingError(
+                f"One iteration plays {solver.episodes_per_iteration:,} episodes, more than the budget. "
+                "Raise it, or lower the method's round_episodes."
+                if solver.episodes_per_iteration
+                else "This method plays no episodes. Give it seconds, iterations or a target instead."
+            )
         if not self.is_open_ended:
             return self
+        if tree is None or solver.usual_iterations:
+            aimed = self.target is not None and solver.is_measured
+            return Budget(self.target, DEFAULT_LEARNING_SECONDS, None if aimed else solver.usual_iterations)
         seconds = DEFAULT_SECONDS if tree.two_player_constant_sum else DEFAULT_SECONDS_WITHOUT_GUARANTEE
         if self.target is None:
             return Budget(target=tree.usual_target, seconds=seconds)
@@ -50,11 +62,8 @@ class Budget:
             self.episodes and self.episodes + episodes,
         )
 
-    def last_iteration(self, episodes_per_iteration: int) -> float:
+    def iterations_left(self, solver: Solver) -> float:
+        left = (self.iterations or math.inf) - solver.iterations
         if self.episodes is None:
-            return self.iterations or math.inf
-        if not episodes_per_iteration:
-            raise SettingError(
-                "This method plays no episodes. Give it seconds, iterations or a target instead."
-            )
-        return min(self.iterations or math.inf, self.episodes // episodes_per_iteration)
+            return left
+        return min(left, (self.episodes - solver.episodes["training"]) // solver.episodes_per_iteration)

@@ -22,7 +22,7 @@ Rows = list[dict[str, float]]
 class Progress(NamedTuple):
     iterations: int
     seconds: float
-    nash_conv: float | None  # The lowest so far.
+    nash_conv: float | None  # Of the policy that stopping would return, where it is measured.
     fraction: float  # Of the budget that is nearest to being met.
 
 
@@ -42,21 +42,21 @@ class Driver:
         checkpoint: Callable[[Measurement, Rows], None] | None,
     ) -> tuple[Measurement, Stopped, Rows]:
         """Returns the answer, why the run stopped, and the metrics up to that answer."""
-        solver, last = self.solver, budget.last_iteration(self.solver.episodes_per_iteration)
+        solver = self.solver
         origin, deadline = working_seconds() - self.seconds, budget.seconds or math.inf
 
         def halt() -> bool:
             self.seconds = working_seconds() - origin
             if progress:
-                progress(self._progress(budget, last))
+                progress(self._progress(budget))
             return self._interrupted or self.seconds >= deadline
 
         stride, next_save = 1, self.seconds + CHECKPOINT_SECONDS
         latest, reached = None, self.best is not None and self._meets(self.best, budget)
         with self._catching_interrupts():
-            while not (reached or solver.finished or solver.iterations >= last or halt()):
+            while not (reached or solver.finished or (left := budget.iterations_left(solver)) < 1 or halt()):
                 before, started = solver.iterations, self.seconds
-                latest = solver.step(int(min(stride, last - before)), halt)
+                latest = solver.step(int(min(stride, left)), halt)
                 self.seconds = working_seconds() - origin
                 pace = (solver.iterations - before) / max(self.seconds - started, 1e-9)
                 stride = max(1, int(pace * min(SLICE_SECONDS, deadline - self.seconds)))
@@ -70,7 +70,7 @@ class Driver:
                         CHECKPOINT_SECONDS, 20 * (working_seconds() - origin - self.seconds)
                     )
             answer = latest = latest or solver.measure()
-            textbook = solver.answers_with_last and solver.iterations >= last and not reached
+            textbook = solver.answer == "textbook" and budget.iterations_left(solver) < 1 and not reached
             if self.best is not None and self.best.nash_conv < latest.nash_conv and not textbook:
                 answer = self.best
             reached = reached or self._meets(answer, budget)
@@ -85,32 +85,35 @@ class Driver:
         return target is not None and measurement.nash_conv <= target and self.confirm(measurement) <= target
 
     def _record(self, measurement: Measurement) -> None:
-        if self.best is None or measurement.nash_conv < self.best.nash_conv:
+        if self.solver.answer != "last" and (
+            self.best is None or measurement.nash_conv < self.best.nash_conv
+        ):
             self.best = measurement
         if len(self.rows) < _DENSE_ROWS or self.solver.iterations >= 1.01 * self.rows[-1]["iteration"]:
             self.rows.append(self._row(measurement))
 
     def _row(self, measurement: Measurement) -> dict[str, float]:
-        row = {
-            "iteration": self.solver.iterations,
-            "seconds": self.seconds,
-            "nash_conv": measurement.nash_conv,
-        }
+        row = {"iteration": self.solver.iterations, "seconds": self.seconds}
+        if self.solver.is_measured:
+            row["nash_conv"] = measurement.nash_conv
         return row | measurement.metrics
 
-    def _progress(self, budget: Budget, last: float) -> Progress:
-        fractions = [self.solver.iterations / max(last, 1), self.seconds / (budget.seconds or math.inf)]
-        lowest = self.best and self.best.nash_conv
-        if lowest and budget.target and (first := self.rows[0]["nash_conv"]) > budget.target:
-            fractions.append(math.log(first / lowest) / math.log(first / budget.target))
-        return Progress(self.solver.iterations, self.seconds, lowest, min(1.0, max(fractions)))
+    def _progress(self, budget: Budget) -> Progress:
+        used = self.seconds, self.solver.iterations, self.solver.episodes["training"]
+        allowed = budget.seconds, budget.iterations, budget.episodes
+        fractions = [amount / (limit or math.inf) for amount, limit in zip(used, allowed, strict=True)]
+        gap = self.best.nash_conv if self.best else self.rows[-1].get("nash_conv") if self.rows else None
+        if gap and budget.target and (first := self.rows[0]["nash_conv"]) > budget.target:
+            fractions.append(math.log(first / gap) / math.log(first / budget.target))
+        return Progress(self.solver.iterations, self.seconds, gap, min(1.0, max(fractions)))
 
     @contextmanager
     def _catching_interrupts(self) -> Iterator[None]:
-        """Ctrl-C or a request to terminate ends the run between steps. A second one acts as usual."""
-        numbers = (
-            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        """Ctrl-C, a request to terminate or a hang-up ends the run between steps. A second acts as usual."""
+        names = (
+            ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
         )
+        numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
         usual = {number: signal.getsignal(number) for number in numbers}
         usual = {
             number: handler for number, handler in usual.items() if handler not in (None, signal.SIG_IGN)

@@ -7,6 +7,8 @@ import json
 import os
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,9 @@ from typing import Any
 from counterplay.core.errors import RunError
 from counterplay.core.names import Names
 from counterplay.core.policy import Profile
+from counterplay.core.results import Result
 from counterplay.core.solver import State
+from counterplay.learning.profiles import LearnedProfile
 from counterplay.runs.storage import read_state, write_atomically, write_state
 
 FORMAT = 1
@@ -31,6 +35,7 @@ class Recipe:
     settings: dict[str, Any]
     seed: int
     max_nodes: int | None
+    max_steps: int | None
 
 
 def fresh_path(game: str, method: str) -> Path:
@@ -42,7 +47,11 @@ def fresh_path(game: str, method: str) -> Path:
 
 
 class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: Result | str | os.PathLike[str]) -> None:
+        if isinstance(path, Result):
+            if path.run is None:
+                raise RunError("This result has no run folder. Give solve one, as out=.")
+            path = path.run
         self.path = Path(path).expanduser()
 
     def require_unused(self) -> None:
@@ -64,6 +73,20 @@ class RunFolder:
         write_atomically(
             self.path / "run.json", json.dumps({"format": FORMAT, **asdict(recipe)}, indent=2) + "\n"
         )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out. The system lifts the lock if this process dies."""
+        import filelock
+
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise RunError(f"Another process is running {self.path}. Wait for it, or stop it.") from None
+        except OSError as error:
+            raise RunError(f"{self.path} cannot be written: {error.strerror or error}.") from None
+        with lock:
+            yield
 
     def recipe(self) -> Recipe:
         file = self.path / "run.json"
@@ -88,7 +111,10 @@ class RunFolder:
     def checkpoint(self) -> State:
         return read_state(self.path / "checkpoint.safetensors")
 
-    def write_policy(self, profile: Profile) -> None:
+    def write_policy(self, profile: Profile | LearnedProfile) -> None:
+        if isinstance(profile, LearnedProfile):
+            write_state(self.path / "policy.safetensors", {"kind": "learned", **profile.state()})
+            return
         players, infosets, actions = profile.names
         menus: dict[tuple[str, ...], int] = {}  # Few lists of actions are distinct.
         menu_of = [[menus.setdefault(menu, len(menus)) for menu in own] for own in actions]
@@ -98,11 +124,13 @@ class RunFolder:
             {"kind": "table", **table, "probabilities": profile.probabilities},
         )
 
-    def policy(self) -> Profile:
+    def policy(self) -> Profile | LearnedProfile:
         self.recipe()
         if not (file := self.path / "policy.safetensors").exists():
             raise RunError(f"{self.path} holds no policy yet. Resume the run to get one.")
         table = read_state(file)
+        if table["kind"] == "learned":
+            return LearnedProfile.from_state(table)
         menus = [tuple(menu) for menu in table["menus"]]
         actions = [[menus[menu] for menu in own] for own in table["menu_of"]]
         return Profile(table["probabilities"], Names(table["players"], table["infosets"], actions))

@@ -2,52 +2,80 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from counterplay.analysis.exploitability import evaluate_behaviour
-from counterplay.analysis.tabulation import tabulate
-from counterplay.core.arrays import Floats
+from counterplay.analysis.exploiter import evaluate_by_play
 from counterplay.core.errors import PolicyError
 from counterplay.core.policy import Profile
 from counterplay.core.results import Evaluation, Info, Result
-from counterplay.core.user_code import load_reference, parse_reference
-from counterplay.exact import sequence_form
-from counterplay.exact.tree import Tree
+from counterplay.core.settings import convert, require_range
 from counterplay.games.builtin import GAMES
+from counterplay.learning.profiles import LearnedProfile
 from counterplay.runs import policy_files
-from counterplay.runs.building import build
+from counterplay.runs.building import Venue
 from counterplay.runs.folder import RunFolder
 from counterplay.runs.methods import METHODS, methods_for
+from counterplay.runs.policies import as_behaviour, as_strategies, load_any_policy
 
 
-def evaluate(game: Any, policy: Any, against: Any = None, *, max_nodes: int | None = None) -> Evaluation:
+def evaluate(
+    game: Any,
+    policy: Any,
+    against: Any = None,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    max_nodes: int | None = None,
+    max_steps: int | None = None,
+) -> Evaluation:
     """A policy's values and NashConv, and what it earns in each seat `against` another.
 
     A policy is a result or its `policy`, a run folder, an exported file, "uniform", "file.py:name", a
-    function of a `View`, or a list that holds a table or a function for each player.
+    function of a `View`, or a list that holds a table or a function for each player. Where no tree fits,
+    an exploiter trains for `episodes` in each seat, and the NashConv is a lower bound.
     """
-    loaded, tree = build(game, max_nodes)
-    rival = None if against is None else _behaviour(tree, against)
-    return evaluate_behaviour(loaded.name, tree, _behaviour(tree, policy), rival)
+    episodes, seed = convert("episodes", episodes, int | None), convert("seed", seed, int)
+    require_range("episodes", episodes, 1)
+    require_range("seed", seed, 0)
+    with Venue(game, max_nodes, max_steps, workers) as venue:
+        tree = venue.tree
+        players = tree.players if tree else venue.arena().players
+        policies = [
+            load_any_policy(given, players) for given in ([policy] if against is None else [policy, against])
+        ]
+        if tree and (tree.perfect_recall or not any(isinstance(own, LearnedProfile) for own in policies)):
+            return evaluate_behaviour(venue.name, tree, *(as_behaviour(tree, own) for own in policies))
+        ours, *theirs = (as_strategies(venue.arena(), own) for own in policies)
+        return evaluate_by_play(
+            venue.name, venue.arena(), ours, theirs[0] if theirs else None, episodes, seed
+        )
 
 
-def info(game: Any, *, max_nodes: int | None = None) -> Info:
+def info(game: Any, *, max_nodes: int | None = None, max_steps: int | None = None) -> Info:
     """A game's size and kind, and the methods that work on it."""
-    loaded, tree = build(game, max_nodes)
-    return Info(
-        game=loaded.name,
-        players=tree.players,
-        player_names=[tree.rules.player_name(player) for player in range(tree.players)],
-        constant_sum=tree.constant_sum,
-        perfect_recall=tree.perfect_recall,
-        nodes=tree.nodes,
-        infosets=tree.infosets,
-        payoff_range=tree.payoff_range,
-        methods=methods_for(tree),
-        reason=tree.recall_fault(),
-    )
+    with Venue(game, max_nodes, max_steps, workers=1) as venue:
+        tree = venue.tree
+        names = (
+            [tree.rules.player_name(p) for p in range(tree.players)]
+            if tree
+            else [seat.name for seat in venue.arena().seats]
+        )
+        return Info(
+            game=venue.name,
+            players=len(names),
+            player_names=names,
+            constant_sum=(tree or venue.arena().survey).constant_sum,
+            perfect_recall=tree.perfect_recall if tree else None,
+            nodes=tree.nodes if tree else None,
+            infosets=tree.infosets if tree else None,
+            payoff_range=tree.payoff_range if tree else None,
+            methods=methods_for(venue),
+            reason=tree.recall_fault() if tree else venue.why_no_tree,
+        )
 
 
 def catalogue() -> dict[str, list[dict[str, Any]]]:
@@ -72,55 +100,25 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
     }
 
 
-def load_policy(run: str | os.PathLike[str]) -> Profile:
+def load_policy(run: Result | str | os.PathLike[str]) -> Profile | LearnedProfile:
     """The policy in a run folder. The game is not needed, and none of its code runs."""
     return RunFolder(run).policy()
 
 
 def export(run: Result | Profile | str | os.PathLike[str], to: str | os.PathLike[str]) -> Path:
     """Write the policy of a result or a run folder to a .json or .csv file."""
-    path = Path(to).expanduser()
-    if (path.parent / "run.json").exists() and path.name.lower() in (
-        "run.json",
-        "result.json",
-        "metrics.csv",
-    ):
-        raise PolicyError(f"{path} is part of a run. Export to another name.")
-    if isinstance(run, Profile):
+    profile: Profile | LearnedProfile
+    if isinstance(run, Profile | LearnedProfile):
         profile, about = run, {}
     elif isinstance(run, Result):
         profile, about = run.policy, {"game": run.game, "method": run.method}
     else:
         recipe = RunFolder(run).recipe()
         profile, about = load_policy(run), {"game": recipe.game, "method": recipe.method}
-    policy_files.write_policy_file(profile, path, about)
-    return path
-
-
-def _behaviour(tree: Tree, policy: Any) -> Floats:
-    if isinstance(policy, str | os.PathLike):
-        text = os.fspath(policy)
-        path = Path(text).expanduser()
-        if text.lower() == "uniform":
-            return sequence_form.uniform(tree)
-        if reference := parse_reference(text):
-            policy = load_reference(reference)
-        elif path.is_dir():
-            policy = load_policy(path)
-        elif path.suffix.lower() in policy_files.SUFFIXES:
-            policy = policy_files.read_policy_file(path, tree.players)
-        else:
-            raise PolicyError(
-                f"{text!r} is no policy. Give a run folder, a .json or .csv file, uniform, or file.py:name."
-            )
-    if isinstance(policy, Result):
-        policy = policy.policy
-    if callable(policy):
-        policy = [policy] * tree.players
-    if not isinstance(policy, Sequence) or not all(
-        callable(own) or isinstance(own, Mapping) for own in policy
-    ):
+    if isinstance(profile, LearnedProfile):
         raise PolicyError(
-            "A policy is a function of a view, or a list with a table or a function for each player."
+            "This policy is a set of networks, and its game has no tree to list them over. "
+            "Keep the run folder, and open it with counterplay.load_policy."
         )
-    return tabulate(tree, policy)
+    policy_files.write_policy_file(profile, path := Path(to).expanduser(), about)
+    return path

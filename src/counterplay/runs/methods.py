@@ -1,32 +1,55 @@
 """The table of methods."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from counterplay.core.errors import SettingError, unknown
+from counterplay.core.errors import Notice, SettingError, unknown
 from counterplay.core.solver import Solver
-from counterplay.exact.tree import Tree
-from counterplay.solvers import auto, double_oracle, linear_programme, psro, tabular
+from counterplay.runs.building import Venue
+from counterplay.solvers import auto, double_oracle, linear_programme, psro, self_play, tabular
 from counterplay.solvers.job import Job
+from counterplay.solvers.playing import Match
+from counterplay.solvers.psro_settings import PsroSettings
+from counterplay.solvers.trials import Trials
 
 
 @dataclass(frozen=True)
 class Method:
+    """`on_tree` is used if the game has a tree, and `in_arena` otherwise. Most methods have only one."""
+
     name: str
     summary: str
     settings: type
-    start: Callable[[Job, Any], Solver]
+    on_tree: Callable[[Job, Any], Solver] | None = None
     needs_constant_sum: bool = False  # And two players.
+    in_arena: Callable[[Match, Any], Solver] | None = None
 
-    def check(self, tree: Tree) -> None:
-        tree.require_perfect_recall()
+    def works(self, venue: Venue) -> bool:
+        if self.on_tree is None or venue.tree is None:
+            return self.in_arena is not None
+        return venue.tree.perfect_recall and (
+            venue.tree.two_player_constant_sum or not self.needs_constant_sum
+        )
+
+    def start(self, venue: Venue, settings: Any, seed: int) -> Solver:
+        if self.in_arena and (self.on_tree is None or venue.tree is None):
+            if self.on_tree and venue.game.rules is not None:
+                warnings.warn(
+                    f"{venue.why_no_tree} Learning from sampled play instead.", Notice, stacklevel=4
+                )
+            exactly = "exact" in (getattr(settings, "oracle", None), getattr(settings, "payoffs", None))
+            return self.in_arena(Match(venue.arena(on_tree=exactly), seed), settings)
+        assert self.on_tree is not None
+        tree = venue.require_exact_tree(methods_for(venue))
         if self.needs_constant_sum and (fault := tree.constant_sum_fault()):
             raise SettingError(
                 f"The method {self.name} needs a two-player constant-sum game, and {fault}. "
-                f"Methods that work on it: {', '.join(methods_for(tree))}."
+                f"Methods that work on it: {', '.join(methods_for(venue))}."
             )
+        return self.on_tree(Job(tree, seed, venue.workers), settings)
 
 
 def _regret(name: str, summary: str) -> Method:
@@ -40,7 +63,13 @@ def _double_oracle(name: str, summary: str, settings: type) -> Method:
 METHODS = {
     method.name: method
     for method in (
-        Method("auto", "Chooses and switches by measured progress.", auto.AutoSettings, auto.auto),
+        Method(
+            "auto",
+            "Chooses and switches by measured progress.",
+            auto.AutoSettings,
+            auto.auto,
+            in_arena=lambda match, _: Trials(match),
+        ),
         Method(
             "lp",
             "The sequence-form linear programme.",
@@ -66,7 +95,7 @@ METHODS = {
             "do",
             "Classic double oracle over whole strategies.",
             psro.DoSettings,
-            psro.Psro,
+            psro.double_oracle,
             needs_constant_sum=True,
         ),
         _double_oracle(
@@ -79,6 +108,15 @@ METHODS = {
         _double_oracle(
             "adado", "Double oracle whose period adapts to the restricted game.", double_oracle.AdadoSettings
         ),
+        Method("psro", "Policy-space response oracles.", PsroSettings, in_arena=psro.Psro),
+        Method("ppo", "Regularised PPO self-play.", self_play.PpoSettings, in_arena=self_play.RegularisedPpo),
+        Method("nfsp", "Neural fictitious self-play.", self_play.NfspSettings, in_arena=self_play.Nfsp),
+        Method(
+            "independent",
+            "Independent learners.",
+            self_play.IndependentSettings,
+            in_arena=self_play.Independent,
+        ),
     )
 }
 
@@ -89,11 +127,5 @@ def find_method(name: str) -> Method:
     return METHODS[tidy]
 
 
-def methods_for(tree: Tree) -> list[str]:
-    if not tree.perfect_recall:
-        return []
-    return [
-        name
-        for name, method in METHODS.items()
-        if tree.two_player_constant_sum or not method.needs_constant_sum
-    ]
+def methods_for(venue: Venue) -> list[str]:
+    return [name for name, method in METHODS.items() if method.works(venue)]

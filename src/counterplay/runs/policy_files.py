@@ -11,6 +11,7 @@ from typing import Any
 
 from counterplay.core.errors import GameError, PolicyError
 from counterplay.core.policy import Profile
+from counterplay.exact.build import MAX_PLAYERS
 from counterplay.runs.storage import write_atomically
 
 SUFFIXES = (".json", ".csv")
@@ -21,6 +22,14 @@ Tables = list[dict[str, dict[str, Any]]]  # [player][information set][action]
 
 
 def write_policy_file(profile: Profile, path: Path, about: dict[str, Any]) -> None:
+    _suffix(path)
+    if path.is_file() and path.stat().st_size:
+        try:
+            read_policy_file(path, MAX_PLAYERS)
+        except PolicyError:
+            raise PolicyError(
+                f"{path} exists and is not an exported policy, so it is not replaced."
+            ) from None
     if _suffix(path) == ".json":
         document = {
             **about,
@@ -83,7 +92,7 @@ def _read_json(text: str, players: int) -> Tables:
 
 def _read_csv(text: str, players: int) -> Tables:
     header = re.search(r"""player["' ]*([,;\t|])|([,;\t|])["' ]*player""", text, re.IGNORECASE)
-    reader = csv.reader(io.StringIO(text), delimiter=header[1] or header[2] if header else ",")
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=header[1] or header[2] if header else ",")
     for row in reader:  # Anything above the header is a title.
         titles = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row]
         if set(COLUMNS) <= set(titles):
@@ -100,21 +109,20 @@ def _read_csv(text: str, players: int) -> Tables:
         ):
             raise ValueError(f"{line} a cell stands under no column's name.")
         player, infoset, action, number = ((row + [""] * len(titles))[titles.index(name)] for name in COLUMNS)
-        if not player.strip().isdecimal() or int(player) >= players:
+        if (seat := _number(player)) not in range(players):
             raise ValueError(f"{line} the player must be a number from 0 to {players - 1}, not {player!r}.")
-        choices = tables[int(player)].setdefault(infoset.removeprefix("'"), {})
+        choices = tables[int(seat)].setdefault(infoset.removeprefix("'"), {})
         if (action := action.removeprefix("'")) in choices:
             raise ValueError(f"{line} the action {action!r} is given a second time.")
-        choices[action] = _probability(number, line)
+        choices[action] = _number(number)
+        if math.isnan(choices[action]):
+            raise ValueError(f"{line} {number!r} is not a probability.")
     return tables
 
 
-def _probability(cell: str, line: str) -> float:
+def _number(cell: str) -> float:
+    """NaN if the cell holds none. Nothing here reaches a thousand, so a comma can only be a decimal mark."""
     from counterplay.games.files.numerals import to_float
 
-    # No probability reaches a thousand, so a comma can only be a decimal mark.
     word = cell.strip().replace(",", ".")
-    value = to_float(word.removesuffix("%").strip()) / (100 if word.endswith("%") else 1)
-    if math.isnan(value):
-        raise ValueError(f"{line} {cell!r} is not a probability.")
-    return value
+    return to_float(word.removesuffix("%").strip()) / (100 if word.endswith("%") else 1)

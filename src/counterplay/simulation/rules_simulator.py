@@ -19,9 +19,10 @@ MAX_CHANCE_MOVES = 10_000  # in a row
 
 def seats_of(rules: Rules) -> list[Seat]:
     """The same seats, whether or not a tree was built or episodes were played before."""
+    order = None if rules.cell_order is None else rules.cell_order.tolist()
     with _playing():
         return [
-            Seat(rules.player_name(player), rules.features, rules.actions, rules.image)
+            Seat(rules.player_name(player), rules.features, rules.actions, rules.image, None, order)
             for player in range(rules.players)
         ]
 

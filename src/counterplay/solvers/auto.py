@@ -59,10 +59,8 @@ class Race(Solver):
         self.progress: dict[str, list[list[float]]] = {_OPENER: []}  # [effort, lowest NashConv so far]
         self.leader = self.running = _OPENER
         self.programme: Measurement | None = None
-        self.tried_programme = False
-        self._sweep = opener.minimiser.cost
-        # Fitted on card, dice, bidding, grid and matrix games, where it is mostly within a factor of 3.
-        self._programme_cost = 1000 + opener.minimiser.entries / 150 + len(opener.minimiser.tables.plan) / 25
+        self.setbacks = 0  # Times that the programme proved dearer than expected; -1 if it is ruled out.
+        self._opener, self._sweep = opener.minimiser, opener.minimiser.cost
 
     def step(self, limit: int, halt: Halt) -> Measurement | None:
         if self.running == "lp":
@@ -110,34 +108,52 @@ class Race(Solver):
                     self.runners[name], self.progress[name] = entrant.start(self.job), []
                 return
 
+    def _programme_cost(self) -> tuple[float, float]:
+        """The sweeps that the programme should take, and how many to spend before settling for it.
+
+        It pivots about once for each action in play, and slows as more of them are. Where many are, it
+        is also more likely to disappoint. On card, dice, bidding and matrix games this is mostly within
+        a factor of 3.
+        """
+        plan = self._opener.tables.plan
+        mixing = min(np.count_nonzero(plan) / len(plan), 0.5) ** 2
+        cost = (500 + self._opener.entries / 150 + 10 * mixing * len(plan)) * 4**self.setbacks
+        return cost, max(190, cost * (0.5 if self.setbacks else 1.5 * mixing))
+
     def _programme_is_due(self, effort: float) -> bool:
-        """Whether the leader has cost, or by its present rate will cost, much more than the programme."""
-        if self.tried_programme or effort < max(190, self._programme_cost / 8):
+        """Whether the leader has cost, or at its present rate will cost, more than the programme."""
+        if self.setbacks < 0 or effort < 190:
             return False
+        cost, patience = self._programme_cost()
         gap = self._gap(self.leader, effort)
         rate = math.log2(self._gap(self.leader, effort / 2) / gap)
-        reachable = gap * (effort / (3 * self._programme_cost)) ** rate <= self.job.tree.usual_target
-        return effort > 2 * self._programme_cost or not reachable
+        reachable = gap * min(effort / (2 * cost), 1) ** rate <= self.job.tree.usual_target
+        return effort > 1.5 * cost or (effort >= patience and not reachable)
 
     def _solve_programme(self, halt: Halt) -> Measurement | None:
-        measurement = None
+        measurement, setbacks = None, -1
         try:
-            plan = linear_programme.equilibrium(self.job.tree, halt)
-            if plan is None:
+            plan = linear_programme.equilibrium(
+                self.job.tree, halt, pivots=int(1.5 * self._programme_cost()[0])
+            )
+            if plan is not None:
+                measurement = self.job.measure(plan)
+                if measurement.nash_conv <= 1e-11 * self.job.tree.payoff_scale:
+                    self.programme, self.finished = measurement, True
+            elif halt():
                 return None
-            measurement = self.job.measure(plan)
-            if measurement.nash_conv <= 1e-11 * self.job.tree.payoff_scale:
-                self.programme, self.finished = measurement, True
+            else:
+                setbacks = self.setbacks + 1
         except SolverError as error:
             warnings.warn(f"{error} Carrying on with {self.leader}.", Notice, stacklevel=2)
         self.iterations += 1
-        self.tried_programme, self.running = True, self.leader
+        self.setbacks, self.running = setbacks, self.leader
         return measurement
 
     def measure(self) -> Measurement:
         return self.programme or self.runners[self.leader].measure()._replace(metrics={})
 
-    _SAVED = ("iterations", "finished", "progress", "leader", "running", "tried_programme")
+    _SAVED = ("iterations", "finished", "progress", "leader", "running", "setbacks")
 
     def state(self) -> State:
         state = {name: getattr(self, name) for name in self._SAVED}
@@ -154,4 +170,5 @@ class Race(Solver):
 
     @property
     def remark(self) -> str:
-        return f"{self.leader}, then lp" if self.programme else self.leader
+        ending = ", then lp" if self.programme else ", then lp, unfinished" if self.running == "lp" else ""
+        return self.leader + ending

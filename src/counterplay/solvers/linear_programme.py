@@ -42,8 +42,10 @@ class LinearProgramme(Solver):
         self.plan, self.iterations, self.finished = state["plan"], state["iterations"], state["finished"]
 
 
-def equilibrium(tree: Tree, halt: Halt, algorithm: Algorithm = "choose") -> Floats | None:
-    """The plan of an equilibrium of a two-player constant-sum game; None if halted."""
+def equilibrium(
+    tree: Tree, halt: Halt, algorithm: Algorithm = "choose", pivots: int | None = None
+) -> Floats | None:
+    """The plan of an equilibrium of a two-player constant-sum game; None if stopped short."""
     game, layout = packing.pack(tree, tree.everything)
     _, split, size = game.sequence_start.tolist()
     infoset = np.zeros(size, dtype=np.int64)  # Of each packed sequence.
@@ -63,6 +65,7 @@ def equilibrium(tree: Tree, halt: Halt, algorithm: Algorithm = "choose") -> Floa
         minimax.Entries(local.repeat(np.diff(start))[second], local[paid[second]], weight[second]),
         halt,
         algorithm,
+        pivots,
     )
     if plans is None:
         return None

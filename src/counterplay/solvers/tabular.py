@@ -44,7 +44,7 @@ class SamplingSettings(CheckSettings):
 class _Sweeping(Solver):
     """Iterates, and is measured on a schedule."""
 
-    answers_with_last = True
+    answer = "textbook"
 
     def __init__(self, job: Job, settings: CheckSettings, least_gap: int) -> None:
         self.job, self._least_gap, self._every = job, least_gap, settings.check_every

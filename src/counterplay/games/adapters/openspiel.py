@@ -85,7 +85,7 @@ class OpenSpielGame(StepwiseRules[View]):
             lambda position, player: getattr(position.state, method)(player), states, players
         )
         seen = np.array(tensors, dtype=np.float32)
-        return seen if self._cell_order is None else seen.take(self._cell_order, axis=1)
+        return seen if self.cell_order is None else seen.take(self.cell_order, axis=1)
 
     def rewards(self, states: States, successors: States) -> Floats | None:
         """The growth of the game's returns. A tree needs only their final value."""
@@ -108,7 +108,6 @@ class OpenSpielGame(StepwiseRules[View]):
 
     def _choose_tensor(self) -> None:
         self._tensor: str | None = None  # the name of the state's method
-        self._cell_order: Ints | None = None
         self.features = HASHED_FEATURES
         if self._kind.provides_information_state_tensor:
             self._tensor = "information_state_tensor"
@@ -120,7 +119,7 @@ class OpenSpielGame(StepwiseRules[View]):
         self.features = math.prod(shape)
         if (board := _board_cells(shape)) is not None:
             height, width, channels = board.shape
-            self.image, self._cell_order = (height, width, channels), board.ravel()
+            self.image, self.cell_order = (height, width, channels), board.ravel()
 
     def _forget(self) -> None:
         super()._forget()

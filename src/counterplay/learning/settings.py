@@ -1,0 +1,71 @@
+"""What learners can be told, and what they do when told nothing."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from counterplay.core.settings import require_range
+from counterplay.learning.arenas import Arena
+from counterplay.learning.networks import Network
+
+#: By the arena's pace. A round plays about `decisions` for each learner, and then trains.
+_USUAL: dict[str, dict[str, Any]] = {
+    "tree": {"decisions": 8000, "batch": 512, "updates": 16, "learning_rate": 3e-3, "replay": 200_000},
+    "batched": {"decisions": 4000, "batch": 256, "updates": 32, "learning_rate": 1e-3, "replay": 200_000},
+    "stepwise": {"decisions": 400, "batch": 128, "updates": 32, "learning_rate": 1e-3, "replay": 50_000},
+}
+
+
+@dataclass(frozen=True)
+class LearnerSettings:
+    """None leaves the choice to `fitted`, which goes by the game."""
+
+    width: int = 64
+    depth: int = 2
+    channels: int = 16
+    memory: int | None = None
+    round_episodes: int | None = None
+    updates: int | None = None
+    batch: int | None = None
+    learning_rate: float | None = None
+    discount: float | None = None
+    # DQN
+    replay: int | None = None
+    epsilon: float = 0.2
+    # PPO
+    entropy: float = 0.02
+    divergence: float = 0.05
+    clip: float = 0.2
+
+    def __post_init__(self) -> None:
+        ranges = {
+            "width": (1, 8192),
+            "depth": (0, 32),
+            "channels": (0, 512),
+            "memory": (0, 64),
+            "clip": (0.001, 1e3),
+        }
+        ranges |= {
+            "round_episodes": (1, 10**7),
+            "updates": (1, 10**5),
+            "batch": (1, 2**16),
+            "replay": (1, 10**10),
+        }
+        ranges |= dict.fromkeys(("learning_rate", "discount", "epsilon"), (0, 1))
+        ranges |= dict.fromkeys(("entropy", "divergence"), (0, 1000))
+        for name, (low, high) in ranges.items():
+            require_range(name, getattr(self, name), low, high)
+
+    def fitted(self, arena: Arena, **usual: Any) -> Self:
+        """With every choice made. `usual` holds a method's own defaults."""
+        usual = _USUAL[arena.pace] | usual
+        usual["round_episodes"] = max(8, round(usual.pop("decisions") / arena.survey.decisions))
+        usual["memory"] = 0 if arena.perfect_recall else 2
+        # Undiscounted values would grow without bound by bootstrapping through a time limit.
+        usual["discount"] = 0.99 if arena.truncates else 1.0
+        return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
+
+    def network(self, arena: Arena, player: int, outputs: int | None = None) -> Network:
+        seat = arena.seats[player]
+        image = seat.image if self.channels else None
+        shape = self.memory or 0, self.width, self.depth, self.channels, outputs or seat.actions
+        return Network(seat.features, seat.actions, image, *shape)

@@ -1,0 +1,68 @@
+"""From whatever a user calls a policy, to a behaviour on a tree or strategies in an arena."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from counterplay.analysis.tabulation import tabulate
+from counterplay.core.arrays import Floats
+from counterplay.core.errors import PolicyError
+from counterplay.core.results import Result
+from counterplay.core.strategy import Strategy, Uniform
+from counterplay.core.user_code import load_reference, parse_reference
+from counterplay.exact import sequence_form
+from counterplay.exact.tree import Tree
+from counterplay.learning.arenas import Arena
+from counterplay.learning.flattening import Flattener
+from counterplay.learning.oracles import as_strategy
+from counterplay.learning.profiles import LearnedProfile
+from counterplay.runs import policy_files
+from counterplay.runs.folder import RunFolder
+
+#: A profile, or each player's table or function; None for uniform play.
+Loaded = Sequence[Any] | None
+
+
+def load_any_policy(policy: Any, players: int) -> Loaded:
+    if isinstance(policy, str | os.PathLike):
+        text = os.fspath(policy)
+        path = Path(text).expanduser()
+        if text.lower() == "uniform":
+            return None
+        if reference := parse_reference(text):
+            policy = load_reference(reference)
+        elif path.is_dir():
+            policy = RunFolder(path).policy()
+        elif path.suffix.lower() in policy_files.SUFFIXES:
+            policy = policy_files.read_policy_file(path, players)
+        else:
+            raise PolicyError(
+                f"{text!r} is no policy. Give a run folder, a .json or .csv file, uniform, or file.py:name."
+            )
+    if isinstance(policy, Result):
+        policy = policy.policy
+    if callable(policy):
+        return [policy] * players
+    if not isinstance(policy, LearnedProfile) and not (
+        isinstance(policy, Sequence) and all(callable(own) or isinstance(own, Mapping) for own in policy)
+    ):
+        raise PolicyError(
+            "A policy is a function of a view, or a list with a table or a function for each player."
+        )
+    if len(policy) != players:
+        raise PolicyError(f"The policy is for {len(policy)} players, and the game has {players}.")
+    return policy
+
+
+def as_behaviour(tree: Tree, policy: Loaded) -> Floats:
+    if isinstance(policy, LearnedProfile):
+        flattener = Flattener(tree)
+        return sequence_form.behaviour_of(tree, flattener.profile(policy.strategies_for(flattener.seats)))
+    return sequence_form.uniform(tree) if policy is None else tabulate(tree, policy)
+
+
+def as_strategies(arena: Arena, policy: Loaded) -> list[Strategy]:
+    if isinstance(policy, LearnedProfile):
+        return policy.strategies_for(arena.seats)
+    return [Uniform()] * arena.players if policy is None else [as_strategy(own) for own in policy]

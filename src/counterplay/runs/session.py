@@ -1,0 +1,145 @@
+"""One process's share of a run: a method at work in a venue, and the result with its evidence."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from counterplay.analysis.exploitability import evaluate_behaviour
+from counterplay.analysis.exploiter import USUAL_ROUNDS, evaluate_by_play
+from counterplay.analysis.tabulation import profile_of
+from counterplay.core.arrays import Floats
+from counterplay.core.compiled import compile_seconds, working_seconds
+from counterplay.core.errors import Notice, SettingError
+from counterplay.core.policy import Profile
+from counterplay.core.results import Evaluation, Result
+from counterplay.core.settings import construct
+from counterplay.core.solver import Measurement
+from counterplay.core.user_code import parse_reference
+from counterplay.exact import sequence_form
+from counterplay.learning.profiles import LearnedProfile
+from counterplay.learning.settings import LearnerSettings
+from counterplay.runs.budget import Budget
+from counterplay.runs.building import Venue
+from counterplay.runs.driver import Driver, Progress, Rows
+from counterplay.runs.folder import Recipe, RunFolder
+from counterplay.runs.methods import find_method
+
+
+class Session:
+    def __init__(self, method: str, settings: dict[str, Any], seed: int, folder: RunFolder | None) -> None:
+        """Checks what can be checked before the game is loaded."""
+        self.method, self.seed, self.folder, self._given = find_method(method), seed, folder, settings
+        self.settings: Any = construct(self.method.settings, settings, f"setting of {self.method.name}")
+        self._compiled, self._started = compile_seconds(), working_seconds()
+
+    def start(self, venue: Venue) -> None:
+        self.venue, built = venue, working_seconds()
+        self._build_seconds = built - self._started
+        self.solver = self.method.start(venue, self.settings, self.seed)
+        self.driver = Driver(self.solver, self._confirm, working_seconds() - built)
+
+    def recipe(self) -> Recipe:
+        # Defaults are stored too, so that a later release with other defaults resumes the same run.
+        settings = dict(vars(getattr(self.solver, "settings", self.settings)))
+        settings = {name: value for name, value in settings.items() if name in vars(self.settings)}
+        for name, value in settings.items():
+            if callable(value):
+                if callable(self._given[name]):
+                    raise SettingError(f"A stored run cannot hold a function. Give {name} as 'file.py:name'.")
+                settings[name] = str(parse_reference(self._given[name]))
+        venue = self.venue
+        limits = venue.max_nodes, venue.max_steps
+        return Recipe(
+            venue.name, venue.game.source, venue.fingerprint, self.method.name, settings, self.seed, *limits
+        )
+
+    def completed(self, budget: Budget) -> Budget:
+        """The budget with its defaults, or an error if this method cannot keep to it."""
+        if budget.target is not None and not self.solver.is_measured:
+            message = (
+                "The target cannot end this run: on this game, NashConv is not known exactly as it goes."
+            )
+            warnings.warn(message, Notice, stacklevel=3)
+        return budget.with_defaults(self.venue.exact_tree, self.solver)
+
+    def _behaviour(self, measurement: Measurement) -> Floats | None:
+        """None if the game has no tree to flatten the policy on."""
+        if (tree := self.venue.exact_tree) is None:
+            return None
+        plan = measurement.plan
+        if plan is None:
+            flattener = self.venue.arena().flattener
+            assert flattener is not None and measurement.strategies is not None
+            plan = flattener.profile(measurement.strategies)
+        return sequence_form.behaviour_of(tree, plan)
+
+    def _policy(self, measurement: Measurement, behaviour: Floats | None) -> Profile | LearnedProfile:
+        if behaviour is None:
+            return LearnedProfile.of(self.venue.arena().seats, measurement.strategies or [])
+        assert self.venue.tree is not None
+        return profile_of(self.venue.tree, behaviour)
+
+    def _confirm(self, measurement: Measurement) -> float:
+        return sum(self._evaluate(measurement, self._behaviour(measurement)).gains or ())
+
+    def _evaluate(
+        self, measurement: Measurement, behaviour: Floats | None, hurried: bool = False
+    ) -> Evaluation:
+        if behaviour is not None:
+            assert self.venue.tree is not None
+            return evaluate_behaviour(self.venue.name, self.venue.tree, behaviour)
+        arena = self.venue.arena()
+        per_round = LearnerSettings().fitted(arena).round_episodes or 1
+        # The exploiters of a short run train about as long as it did.
+        rounds = min(
+            max(self.solver.episodes["training"] // per_round // arena.players, 24), USUAL_ROUNDS[arena.pace]
+        )
+        episodes = per_round * (8 if hurried else rounds)
+        return evaluate_by_play(
+            self.venue.name, arena, measurement.strategies or [], None, episodes, self.seed
+        )
+
+    def run(self, budget: Budget, progress: Callable[[Progress], None] | None) -> Result:
+        driver, solver, folder = self.driver, self.solver, self.folder
+
+        def checkpoint(answer: Measurement, rows: Rows) -> None:
+            assert folder is not None
+            folder.write_checkpoint({"budget": asdict(budget), "driver": driver.state()})
+            folder.write_policy(self._policy(answer, self._behaviour(answer)))
+            folder.write_metrics(rows)
+
+        answer, stopped, rows = driver.run(budget, progress, checkpoint if folder else None)
+        solved, behaviour = working_seconds(), self._behaviour(answer)
+        evaluation = self._evaluate(answer, behaviour, hurried=stopped == "interrupted")
+        assert evaluation.nash_conv is not None and evaluation.gains is not None
+        seconds = {
+            "build": self._build_seconds,
+            "compile": compile_seconds() - self._compiled,
+            "solve": driver.seconds,
+        }
+        if evaluation.episodes:
+            seconds["evaluate"] = working_seconds() - solved
+        result = Result(
+            game=self.venue.name,
+            method=self.method.name,
+            players=evaluation.players,
+            values=evaluation.values,
+            nash_conv=evaluation.nash_conv,
+            gains=evaluation.gains,
+            evidence=evaluation.evidence,
+            standard_error=evaluation.standard_error,
+            value_errors=evaluation.value_errors,
+            target=budget.target,
+            stopped=stopped,
+            iterations=solver.iterations,
+            episodes=solver.episodes | {"evaluation": solver.episodes["evaluation"] + evaluation.episodes},
+            seconds=seconds,
+            remark=solver.remark,
+            run=str(folder.path) if folder else None,
+            policy=self._policy(answer, behaviour),
+            metrics=rows,
+        )
+        if folder:
+            folder.write_result(result.summary())
+        return result
