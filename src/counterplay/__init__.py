@@ -10,6 +10,7 @@ from counterplay.core.rules import CHANCE, END, JOINT, Rules
 from counterplay.core.simulator import Simulator
 
 if TYPE_CHECKING:
+    from counterplay.experiments.reproducing import reproduce
     from counterplay.runs.inspecting import catalogue, evaluate, export, info, load_policy
     from counterplay.runs.solving import resume, solve
 
@@ -32,6 +33,7 @@ __all__ = [
     "export",
     "info",
     "load_policy",
+    "reproduce",
     "resume",
     "solve",
 ]
@@ -41,8 +43,8 @@ def __getattr__(name: str) -> Any:
     """The functions load Numba, so they are imported on first use."""
     if name not in __all__:
         raise AttributeError(f"module 'counterplay' has no attribute {name!r}")
-    module = "solving" if name in ("solve", "resume") else "inspecting"
-    return getattr(importlib.import_module(f"counterplay.runs.{module}"), name)
+    modules = {"solve": "runs.solving", "resume": "runs.solving", "reproduce": "experiments.reproducing"}
+    return getattr(importlib.import_module(f"counterplay.{modules.get(name, 'runs.inspecting')}"), name)
 
 
 def __dir__() -> list[str]:

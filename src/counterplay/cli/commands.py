@@ -151,6 +151,29 @@ def export(
     _show(written, as_json, lambda facts: f"Wrote {facts['file']}")
 
 
+@app.command()
+def reproduce(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="leduc-psro or rmdo.")],
+    quick: Annotated[bool, typer.Option("--quick", help="Run a small version.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Default: runs/NAME or runs/NAME-quick.")
+    ] = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Run a published experiment, or finish one that was stopped."""
+    with _working() as progress:
+        answer = counterplay.reproduce(
+            name, quick, out, workers=workers, progress=progress, announce=display.tell
+        )
+    text = (
+        f"Interrupted after {answer.finished_trials} of {answer.trials} trials. The same command carries on."
+        if answer.interrupted
+        else f"{answer.markdown}\nWrote {', '.join(answer.files)}"
+    )
+    _show(answer, as_json, lambda _: text)
+
+
 @contextlib.contextmanager
 def _working() -> Iterator[ProgressDisplay]:
     # Whatever the user's own code prints must not spoil the result on standard output.

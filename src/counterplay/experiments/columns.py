@@ -1,0 +1,35 @@
+"""The columns that a recipe's tables can have."""
+
+from collections.abc import Mapping
+
+from counterplay.experiments.recipe import Column, Outcome, Series
+
+
+def final(title: str, metric: str) -> Column:
+    return Column(title, lambda _, outcome: outcome.metrics[-1].get(metric))
+
+
+def nash_conv_at(title: str, metric: str, amount: float) -> Column:
+    """The last measurement within that much work. A trial that stopped short of it has none."""
+
+    def read(_: Series, outcome: Outcome) -> float | None:
+        within = [row["nash_conv"] for row in outcome.metrics if row[metric] <= amount]
+        return within[-1] if within and outcome.metrics[-1][metric] >= amount else None
+
+    return Column(title, read)
+
+
+def seconds_to(nash_conv: float) -> Column:
+    def read(_: Series, outcome: Outcome) -> float | None:
+        return next((row["seconds"] for row in outcome.metrics if row["nash_conv"] <= nash_conv), None)
+
+    return Column(f"Seconds to {nash_conv:g}", read)
+
+
+def winnings(opponent: str) -> Column:
+    return Column(f"Winnings against {opponent}", lambda _, outcome: outcome.winnings.get(opponent))
+
+
+def published(title: str, curves: Mapping[str, Mapping[float, float]], amount: float) -> Column:
+    """`curves` holds, by the label of a series, a paper's NashConv after given amounts of work."""
+    return Column(title, lambda series, _: curves.get(series.label, {}).get(amount))
