@@ -77,6 +77,12 @@ def test_a_trial_that_stops_short_has_no_figure():
     assert columns.nash_conv_at("", "visited_nodes", 11).read(CFR, outcome) is None
 
 
+def test_what_a_trial_reaches_past_its_visited_nodes_does_not_count():
+    rows = [(1e6, 1.0, 0.1), (2e6, 2.0, 0.01)]
+    outcome = Outcome([{"visited_nodes": n, "seconds": s, "nash_conv": gap} for n, s, gap in rows], {})
+    assert [columns.seconds_to(gap).read(STEPPED, outcome) for gap in (0.1, 0.01)] == [1.0, None]
+
+
 def test_the_files_hold_the_results(whole):
     with Path(whole.folder, "table.csv").open(newline="") as file:
         assert [float(row["mean"]) for row in csv.DictReader(file)] == [own["mean"] for own in whole.table]

@@ -20,8 +20,12 @@ def nash_conv_at(title: str, metric: str, amount: float) -> Column:
 
 
 def seconds_to(nash_conv: float) -> Column:
-    def read(_: Series, outcome: Outcome) -> float | None:
-        return next((row["seconds"] for row in outcome.metrics if row["nash_conv"] <= nash_conv), None)
+    """Trials overshoot their visited nodes by different amounts, so what they reach there does not count."""
+
+    def read(series: Series, outcome: Outcome) -> float | None:
+        most = series.visited_nodes
+        rows = (row for row in outcome.metrics if most is None or row["visited_nodes"] <= most)
+        return next((row["seconds"] for row in rows if row["nash_conv"] <= nash_conv), None)
 
     return Column(f"Seconds to {nash_conv:g}", read)
 

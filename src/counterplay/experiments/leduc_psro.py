@@ -50,7 +50,7 @@ _NOTES = (
 
 
 def leduc_psro(quick: bool) -> Experiment:
-    episodes = {TWO: 200_000} if quick else {TWO: 10_000_000, THREE: 600_000}
+    episodes = {TWO: 200_000} if quick else {TWO: 10_000_000, THREE: 1_000_000}
     tables, panels = [], []
     for game, budget in episodes.items():
         title = "Two players" if game == TWO else "Three players"

@@ -43,6 +43,8 @@ _NOTES = (
     "The double oracles run the published loop, not our faster defaults: CFR+ inside, no warm start, new "
     "actions at once, and a period of 100 for pdo. Unlike the paper's, they add only actions that the "
     "restricted game leads to, and break ties towards actions that it has.",
+    "On Oshi-Zumo our restricted games are still growing at 1e8 nodes, and the double oracles are then far "
+    "behind the published figures.",
     "Published figures are read off the plots in the authors' notebook of November 2023 (xiaohangt/RMDO), "
     "not the paper's own, and doubled from exploitability to NashConv. They are good to about a factor of "
     "two, and those for XDO are only near 1e8 nodes.",

@@ -18,7 +18,7 @@ from counterplay.runs.solving import resume, solve
 from counterplay.runs.storage import write_atomically
 
 _FIRST_STEP = 100  # iterations
-_MOST_GROWTH = 30  # A restricted game's iterations grow dearer, so an early pace says little of a late one.
+_MOST_GROWTH = 3  # A restricted game's iterations grow dearer, so an early pace says little of a late one.
 
 
 class Trials:
