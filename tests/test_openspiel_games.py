@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+import counterplay
 from counterplay import Notice
 from counterplay.core.errors import GameError, GameTooLarge, SettingError
 from counterplay.exact.build import build_tree
@@ -134,9 +135,8 @@ def test_the_history_stands_in_under_perfect_information():
 
 
 def test_strings_that_forget_are_reported_in_the_games_words():
-    tree = build_tree(load_openspiel("liars_dice_ir(dice_sides=3)"))
     with pytest.raises(GameError, match=r"(?s)imperfect recall.*in the game's words, \[Roll 1 > Roll 1 > 1-"):
-        tree.require_perfect_recall()
+        counterplay.solve("openspiel:liars_dice_ir(dice_sides=3)")
 
 
 def test_a_leaf_is_described_with_its_last_move():

@@ -3,6 +3,7 @@ import enum
 import gc
 import inspect
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -198,8 +199,7 @@ def test_a_player_who_forgets_is_reported():
             actions=lambda self, state, player: Moves.actions(self, state, len(state)),
         )
     )
-    with pytest.raises(GameError, match=r"(?s)imperfect recall.*\[Ann: a\].*\[Ann: b\]"):
-        tree.require_perfect_recall()
+    assert re.search(r"(?s)imperfect recall.*\[Ann: a\].*\[Ann: b\]", tree.recall_fault())
 
 
 def test_two_moves_to_one_board_stay_two_histories():

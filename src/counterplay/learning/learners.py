@@ -14,6 +14,7 @@ from counterplay.learning.replay import Buffer, Replay, Tally, totals
 from counterplay.learning.settings import LearnerSettings
 from counterplay.learning.strategies import Neural
 
+_RESERVOIR = 2_000_000  # decisions
 _LAMBDA = 0.9  # Of generalised advantage estimation.
 
 
@@ -142,7 +143,7 @@ class Imitator(Learner):
     ) -> None:
         super().__init__(arena, player, settings, rng)
         self.policy = self._trainee("policy", "imitation")
-        self.replay = self._replay(10 * self.settings.replay, reservoir=True)
+        self.replay = self._replay(max(_RESERVOIR, self.settings.replay), reservoir=True)
 
     def strategy(self, exploring: bool = False) -> Neural:
         return Neural(self.policy.network, self.policy.weights, greedy=False)

@@ -19,7 +19,7 @@ _USUAL: dict[str, dict[str, Any]] = {
 class LearnerSettings:
     """None leaves the choice to `fitted`, which goes by the game."""
 
-    width: int = 64
+    width: int | None = None
     depth: int = 2
     channels: int = 16
     memory: int | None = None
@@ -59,6 +59,7 @@ class LearnerSettings:
         """With every choice made. `usual` holds a method's own defaults."""
         usual = _USUAL[arena.pace] | usual
         usual["round_episodes"] = max(8, round(usual.pop("decisions") / arena.survey.decisions))
+        usual["width"] = 128 if arena.pace == "stepwise" else 64  # Beside a slow environment, width is free.
         usual["memory"] = 0 if arena.perfect_recall else 2
         # Undiscounted values would grow without bound by bootstrapping through a time limit.
         usual["discount"] = 0.99 if arena.truncates else 1.0
@@ -67,5 +68,5 @@ class LearnerSettings:
     def network(self, arena: Arena, player: int, outputs: int | None = None) -> Network:
         seat = arena.seats[player]
         image = seat.image if self.channels else None
-        shape = self.memory or 0, self.width, self.depth, self.channels, outputs or seat.actions
+        shape = self.memory or 0, self.width or 1, self.depth, self.channels, outputs or seat.actions
         return Network(seat.features, seat.actions, image, *shape)

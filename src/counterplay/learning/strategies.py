@@ -1,7 +1,7 @@
 """Strategies that a network or a user's function plays, and how strategies are stored."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,15 @@ class Planned(Strategy):
 
     def start(self, count: int, rng: np.random.Generator) -> Actor:
         raise TypeError("A plan is played on its tree, and not in a simulator.")
+
+
+def trembling(strategy: Strategy, share: float) -> Strategy:
+    """The strategy, with its networks playing uniformly at a share of their decisions."""
+    if not share:
+        return strategy
+    if isinstance(strategy, Mixture):
+        return Mixture([trembling(member, share) for member in strategy.members], strategy.weights)
+    return replace(strategy, epsilon=share) if isinstance(strategy, Neural) else strategy
 
 
 def strategy_state(strategy: Strategy) -> State:

@@ -45,7 +45,10 @@ def clipped_surrogate(
     ratio = jnp.exp(jnp.minimum(log_policy - log_before, 10.0))
     surrogate = gains * jnp.minimum(ratio, 1 + clip) + losses * jnp.maximum(ratio, 1 - clip)
     penalty = legal * jnp.exp(log_policy) * (entropy * log_policy + divergence * (log_policy - log_before))
-    return (penalty - surrogate).sum(axis=1)
+    # Entropy's gradient vanishes with an action's probability, and self-play then never finds that action
+    # again. The divergence from uniform play in the other direction keeps pulling.
+    barrier = entropy * log_policy.sum(axis=1) / legal.sum(axis=1)
+    return (penalty - surrogate).sum(axis=1) - barrier
 
 
 def _log_policy(outputs: Any, legal: Any) -> Any:

@@ -19,7 +19,7 @@ from counterplay.learning.oracles import (
     UserOracle,
     as_strategy,
 )
-from counterplay.learning.strategies import strategy_from, strategy_state
+from counterplay.learning.strategies import strategy_from, strategy_state, trembling
 from counterplay.meta.solvers import BLIND_META_SOLVERS, META_SOLVERS, marginals
 from counterplay.solvers import anytime
 from counterplay.solvers.empirical_game import EmpiricalGame, ExactGame, SampledGame
@@ -122,6 +122,7 @@ class Psro(Playing):
         ]
 
     def _respond(self, strategies: list[Strategy], rng: np.random.Generator) -> list[Strategy]:
+        strategies = [trembling(strategy, self.settings.trembles) for strategy in strategies]
         frozen = [self.arena.freeze(player, strategy) for player, strategy in enumerate(strategies)]
         responses, self.oracle.annealing = [], self._annealing**0.5
         for player, members in enumerate(self.members):
@@ -166,7 +167,8 @@ class Psro(Playing):
             assert self.arena.flattener is not None
             return anytime.least_exploitable(self.arena.flattener, self.members, gamma)
         populations = [
-            [members[m] for m in listed] for members, listed in zip(self.members, self.listed, strict=True)
+            [trembling(members[member], self.settings.trembles) for member in listed]
+            for members, listed in zip(self.members, self.listed, strict=True)
         ]
         self.game.extend(populations, rng)
         mixtures = self._meta_solve()

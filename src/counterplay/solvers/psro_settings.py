@@ -18,7 +18,7 @@ _FOR_CONSTANT_SUM = ("nash", "max-entropy-nash", "anytime")
 _USUAL: dict[str, dict[str, Any]] = {
     "tree": {"rounds": 4, "smoothing": 0.9, "profiles": 160_000, "entry_episodes": 200, "epochs": 300},
     "batched": {"rounds": 8, "smoothing": 0.7, "profiles": 2500, "entry_episodes": 100, "epochs": 60},
-    "stepwise": {"rounds": 12, "smoothing": 0.7, "profiles": 256, "entry_episodes": 8, "epochs": 40},
+    "stepwise": {"rounds": 12, "smoothing": 0.7, "profiles": 256, "entry_episodes": 8, "epochs": 60},
 }
 
 
@@ -28,6 +28,7 @@ class PsroSettings(LearnerSettings):
     meta_solver: MetaSolverName | Callable[..., Any] | None = None
     gamma: float = 0.0
     smoothing: float | None = None
+    trembles: float | None = None
     rounds: int | None = None
     warm_start: bool = True
     payoffs: Literal["exact", "sampled"] | None = None
@@ -38,6 +39,7 @@ class PsroSettings(LearnerSettings):
         super().__post_init__()
         require_range("gamma", self.gamma, 0, 1)
         require_range("smoothing", self.smoothing, 0, 0.999)
+        require_range("trembles", self.trembles, 0, 1)
         require_range("rounds", self.rounds, 1, 10**6)
         require_range("entry_episodes", self.entry_episodes, 1, 10**7)
         require_range("profiles", self.profiles, 1, 10**8)
@@ -52,6 +54,8 @@ class PsroSettings(LearnerSettings):
             raise SettingError(
                 "Exact oracles and payoffs need the game's tree, and this game has none that fits."
             )
+        if self.trembles and arena.pace == "tree":
+            raise SettingError("trembles is for games played in a simulator. On a tree, use gamma.")
         if self.meta_solver in _FOR_CONSTANT_SUM and not arena.two_player_constant_sum:
             raise SettingError(
                 f"The meta-solver {self.meta_solver} needs a two-player constant-sum game. "
@@ -60,6 +64,8 @@ class PsroSettings(LearnerSettings):
         usual = {name: value for name, value in _USUAL[arena.pace].items() if name != "epochs"}
         usual["meta_solver"] = "nash" if arena.two_player_constant_sum else "replicator"
         usual["payoffs"] = "exact" if arena.pace == "tree" else "sampled"
+        # Responses to greedy policies alone would never meet most of the game.
+        usual["trembles"] = 0.2 if self.learns and arena.pace != "tree" else 0.0
         if not self.learns or self.meta_solver in ("uniform", "newest", "anytime"):
             usual["smoothing"] = 0.0
         if (self.payoffs or usual["payoffs"]) == "sampled":

@@ -23,9 +23,10 @@ class IndependentSettings(LearnerSettings):
 
 @dataclass(frozen=True)
 class PpoSettings(LearnerSettings):
-    entropy: float = 0.2
-    divergence: float = 1.0
-    #: After this many rounds, the entropy bonus and the learning rate fall with the root of the rounds.
+    entropy: float = 0.06
+    divergence: float = 0.5
+    #: After this many rounds, the entropy bonus and the learning rate fall with the root of the rounds,
+    #: to 15% of what they were. Any lower, and self-play starts to cycle again.
     anneal_after: int = 30
 
     def __post_init__(self) -> None:
@@ -92,7 +93,7 @@ class RegularisedPpo(_SelfPlay):
     """Magnetic mirror descent: the entropy bonus damps the cycles of self-play, and is then eased off."""
 
     def __init__(self, match: Match, settings: PpoSettings) -> None:
-        usual = {"decisions": 24_000, "batch": 256, "updates": 32, "learning_rate": 1e-3}
+        usual = {"decisions": 24_000, "batch": 256, "updates": 16, "learning_rate": 1e-3}
         super().__init__(match, settings, LEARNERS["ppo"], **usual if match.arena.pace == "tree" else {})
         #: The answer. Recent weights are averaged, which cancels much of what cycling is left.
         self.averages = [learner.strategy() for learner in self.learners[0]]
@@ -118,14 +119,14 @@ class RegularisedPpo(_SelfPlay):
         ]
 
     def _annealing(self) -> float:
-        return min(1.0, (self.settings.anneal_after / (self.iterations + 1)) ** 0.5)
+        return float(np.clip((self.settings.anneal_after / (self.iterations + 1)) ** 0.5, 0.15, 1.0))
 
 
 class Nfsp(_SelfPlay):
     """Each player in turn plays its response for a share of the round, and the others their averages."""
 
     def __init__(self, match: Match, settings: NfspSettings) -> None:
-        super().__init__(match, settings, LEARNERS["dqn"], Imitator)
+        super().__init__(match, settings, LEARNERS["dqn"], Imitator, replay=30_000)
         episodes, players = self.settings.round_episodes, self.arena.players
         self._responding = max(1, round(self.settings.anticipation * episodes))
         self._averaging = max(1, episodes - players * self._responding)

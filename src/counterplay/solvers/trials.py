@@ -2,91 +2,78 @@
 
 import numpy as np
 
+from counterplay.analysis.exploiter import evaluate_by_play
 from counterplay.core.solver import State
 from counterplay.core.strategy import Strategy
+from counterplay.solvers import self_play
 from counterplay.solvers.playing import Match, Playing
 from counterplay.solvers.psro import Psro
 from counterplay.solvers.psro_settings import PsroSettings
-from counterplay.solvers.self_play import Nfsp, NfspSettings, PpoSettings, RegularisedPpo
 
-_TRIAL_ROUNDS = 96  # Rounds of episodes that each method gets before they are compared.
-_MATCH_ROUNDS = 4  # And that each pairing then plays.
+_TRIAL = 6  # Iterations that each method gets before an exploiter measures it.
+_EXPLOITER_ROUNDS = 40
 
 
 class Trials(Playing):
-    """An iteration is a step of one method. PPO goes first, so that a short budget is not split."""
+    """An iteration is one method's share of episodes, as many as PSRO plays in an epoch."""
 
     def __init__(self, match: Match) -> None:
         super().__init__(match)
-        ppo = RegularisedPpo(match, PpoSettings())
+        psro, ppo = Psro(match, PsroSettings()), self_play.RegularisedPpo(match, self_play.PpoSettings())
+        # PPO is soundest early on, so it goes first and answers for a run that ends before any is measured.
         self.entrants: dict[str, Playing] = {
             "ppo": ppo,
-            "psro": Psro(match, PsroSettings()),
-            "nfsp": Nfsp(match, NfspSettings()),
+            "independent": self_play.Independent(match, self_play.IndependentSettings()),
+            "nfsp": self_play.Nfsp(match, self_play.NfspSettings()),
+            "psro": psro,
         }
-        self._round = ppo.episodes_per_iteration
-        self.usual_iterations = ppo.usual_iterations
-        self.leader, self.decided, self.match_episodes = "ppo", False, 0
-
-    def _running(self) -> Playing | None:
-        """The method whose turn it is; None when the trials are over and not yet judged."""
-        if self.decided:
-            return self.entrants[self.leader]
-        trial = _TRIAL_ROUNDS * self._round
-        return next(
-            (entrant for entrant in self.entrants.values() if entrant.episodes["training"] < trial), None
-        )
+        self.episodes_per_iteration, self._round = psro.episodes_per_iteration, ppo.episodes_per_iteration
+        self.usual_iterations = _TRIAL * len(self.entrants) + (psro.usual_iterations or 0)
+        self.gains: dict[str, float] = {}  # Of the exploiters, against each method that has had its trial.
+        self.exploiter_episodes = 0
 
     @property
-    def episodes_per_iteration(self) -> int:  # type: ignore[override]
-        return (self._running() or self.entrants["ppo"]).episodes_per_iteration
+    def leader(self) -> str:
+        return min(self.gains, key=self.gains.__getitem__, default="ppo")
 
     @property
     def episodes(self) -> dict[str, int]:
-        totals = {
-            kind: sum(entrant.episodes[kind] for entrant in self.entrants.values())
+        training, evaluation = (
+            sum(entrant.episodes[kind] for entrant in self.entrants.values())
             for kind in ("training", "evaluation")
-        }
-        return totals | {"evaluation": totals["evaluation"] + self.match_episodes}
+        )
+        return {"training": training, "evaluation": evaluation + self.exploiter_episodes}
 
     def iterate(self, rng: np.random.Generator) -> None:
-        if (entrant := self._running()) is None:
-            self.leader, self.decided = self._least_beaten(rng), True
-            return
-        entrant.iterate(rng)
-        entrant.iterations += 1
-
-    def _least_beaten(self, rng: np.random.Generator) -> str:
-        """The method whose profile gains least by giving any one seat to another method's policy."""
-        populations = list(zip(*(entrant.strategies() for entrant in self.entrants.values()), strict=True))
-        count, players, episodes = len(self.entrants), self.arena.players, _MATCH_ROUNDS * self._round
-        regrets = np.zeros(count)
-        for entrant in range(count):
-            for player in range(players):
-                profiles = np.full((count * episodes, players), entrant)
-                profiles[:, player] = np.arange(count).repeat(episodes)
-                values = (
-                    self.arena.returns(populations, profiles, rng)[:, player].reshape(count, -1).mean(axis=1)
-                )
-                regrets[entrant] += values.max() - values[entrant]
-                self.match_episodes += len(profiles)
-        return list(self.entrants)[int(regrets.argmin())]
+        name = next((name for name in self.entrants if name not in self.gains), self.leader)
+        entrant = self.entrants[name]
+        for _ in range(max(1, self.episodes_per_iteration // entrant.episodes_per_iteration)):
+            entrant.iterate(rng)
+            entrant.iterations += 1
+        if name not in self.gains and (self.iterations + 1) % _TRIAL == 0:
+            episodes, seed = _EXPLOITER_ROUNDS * self._round, int(rng.integers(2**62))
+            evaluation = evaluate_by_play(name, self.arena, entrant.strategies(), None, episodes, seed)
+            self.gains[name] = evaluation.nash_conv or 0.0
+            self.exploiter_episodes += evaluation.episodes
 
     def strategies(self) -> list[Strategy]:
         return self.entrants[self.leader].strategies()
 
-    _SAVED = ("leader", "decided", "match_episodes")
-
     def state(self) -> State:
         entrants = {name: entrant.state() for name, entrant in self.entrants.items()}
-        return super().state() | {name: getattr(self, name) for name in self._SAVED} | {"entrants": entrants}
+        return super().state() | {
+            "gains": self.gains,
+            "exploiter_episodes": self.exploiter_episodes,
+            "entrants": entrants,
+        }
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        vars(self).update({name: state[name] for name in self._SAVED})
+        self.gains, self.exploiter_episodes = state["gains"], state["exploiter_episodes"]
         for name, saved in state["entrants"].items():
             self.entrants[name].restore(saved)
 
     @property
     def remark(self) -> str:
-        return f"{self.leader}, the best in trials" if self.decided else "ppo; the trials were not finished"
+        tried = ", ".join(f"{name} {gain:.2g}" for name, gain in self.gains.items())
+        return f"{self.leader}; exploiters in trials gained: {tried}" if tried else self.leader
