@@ -31,10 +31,10 @@ def leduc() -> None:
 
 
 def sampled() -> None:
-    header("Seed", "NashConv at 10M episodes, payoffs=sampled", "Episodes for payoffs", "Seconds")
+    header("Seed", "NashConv at 10M episodes, payoffs=sampled", "Episodes for payoffs")
     for seed in SEEDS:
         result = counterplay.solve("leduc", "psro", episodes=10**7, seed=seed, payoffs="sampled")
-        row(seed, result.nash_conv, f"{result.episodes['evaluation']:,}", result.seconds["solve"])
+        row(seed, result.nash_conv, f"{result.episodes['evaluation']:,}")
 
 
 def response() -> None:
@@ -66,7 +66,9 @@ def response() -> None:
 
 
 def tictactoe() -> None:
-    header("Method", "Seed", "Seconds", "Games lost to random play", "Moving first", "Moving second")
+    header(
+        "Method", "Seed", "Training episodes", "Games lost to random play", "Moving first", "Moving second"
+    )
     for method in ("psro", "auto"):
         for seed in SEEDS:
             result = counterplay.solve(TICTACTOE, method, seed=seed, workers=1)
@@ -78,7 +80,12 @@ def tictactoe() -> None:
                     ).mean()
                     for p in range(2)
                 ]
-            row(method, seed, result.seconds["solve"], *(f"{share:.2%}" for share in (np.mean(lost), *lost)))
+            row(
+                method,
+                seed,
+                f"{result.episodes['training']:,}",
+                *(f"{share:.2%}" for share in (np.mean(lost), *lost)),
+            )
 
 
 def memory() -> None:

@@ -134,9 +134,15 @@ class Nfsp(_SelfPlay):
 
     def iterate(self, rng: np.random.Generator) -> None:
         averages = self.strategies()
+        # Exploring moves are imitated too, so they must fade for the average to converge.
+        epsilon = self.settings.epsilon * min(1.0, 50 / (self.iterations + 1)) ** 0.5
         common = self.arena.play(averages, self._averaging, rng, self._everyone).experience
         for player, (responder, imitator) in enumerate(zip(*self.learners, strict=True)):
-            seated = [*averages[:player], responder.strategy(exploring=True), *averages[player + 1 :]]
+            seated = [
+                *averages[:player],
+                replace(responder.strategy(), epsilon=epsilon),
+                *averages[player + 1 :],
+            ]
             own = self.arena.play(seated, self._responding, rng, {player: self.settings.memory}).experience[
                 player
             ]
