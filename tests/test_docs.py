@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "docs" / "usage.md", ROOT / "docs" / "methods.md"]
+PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{page}.md" for page in ("usage", "methods", "learning"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
