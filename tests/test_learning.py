@@ -239,6 +239,92 @@ def test_a_time_limit_is_not_an_ending(oracle, truncates, action):
     assert [agent.act([1.0]) for _ in range(50)].count(action) >= 45
 
 
+class Patience:
+    """Take 1 now, or 1.25 after forty steps of waiting."""
+
+    players, actions, perfect_recall = 1, ("take", "wait"), True
+
+    def reset(self, seed):
+        self.time = 0
+        return {0: [1.0, 0.0]}
+
+    def legal(self, player):
+        return ("wait",) if self.time else self.actions
+
+    def step(self, actions):
+        self.time += 1
+        paid = 1.0 if actions[0] == "take" else 1.25 * (self.time == 40)
+        return {0: [0.0, self.time / 40]}, {0: paid}, paid > 0
+
+
+def test_a_game_that_ends_by_its_rules_is_not_discounted():
+    assert counterplay.solve(Patience, "independent", oracle="ppo", iterations=120).values[0] > 1.2
+
+
+def test_a_bot_sees_an_environments_own_actions():
+    evaluation = counterplay.evaluate(Patience, lambda view: "wait", episodes=20)
+    assert evaluation.values == [1.25]
+
+
+class Lopsided(counterplay.Simulator):
+    """The zero-sum matrix [[9, 0], [0, 1]], whose equilibrium plays the first action one time in ten."""
+
+    seats = (counterplay.Seat("row", 1, 2), counterplay.Seat("column", 1, 2))
+    perfect_recall = True
+
+    def frame(self, deciding, rewards):
+        views = counterplay.Views(np.arange(deciding), np.ones((deciding, 1)), np.ones((deciding, 2), bool))
+        return counterplay.Frame([views, views], rewards)
+
+    def reset(self, count, rng):
+        return self.frame(count, np.zeros((count, 2)))
+
+    def step(self, actions):
+        return self.frame(0, np.outer(np.diag([9.0, 1.0])[tuple(actions)], [1, -1]))
+
+
+def test_trembles_do_not_change_the_game_that_is_solved():
+    result = counterplay.solve(Lopsided, "psro", rounds=3)
+    for policy in result.policy:
+        agent, plays = policy.agent(seed=0), []
+        for _ in range(1000):
+            agent.reset()
+            plays.append(agent.act([1.0]))
+        assert plays.count(0) == pytest.approx(100, abs=40)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda frame: frame._replace(rewards=frame.rewards * np.nan), "rewards that are not finite"),
+        (lambda frame: frame._replace(rewards=frame.rewards[:, 0]), "rewards of shape"),
+        (
+            lambda frame: frame._replace(decisions=[v._replace(legal=~v.legal) for v in frame.decisions]),
+            "no legal action",
+        ),
+        (lambda frame: frame.missing, r"Spoilt.reset raised AttributeError.*test_learning"),
+    ],
+)
+def test_a_users_simulator_is_checked(spoil, message):
+    class Spoilt(Lopsided):
+        def frame(self, deciding, rewards):
+            return spoil(super().frame(deciding, rewards))
+
+    with pytest.raises(CounterplayError, match=message):
+        counterplay.solve(Spoilt, "ppo", iterations=1)
+
+
+def test_policies_that_are_code_still_give_a_result(tmp_path):
+    (tmp_path / "parts.py").write_text(
+        "def oracle(player, opponents, previous):\n    return lambda view: player\n"
+    )
+    with pytest.warns(Notice, match="cannot store"):
+        result = counterplay.solve(
+            Lopsided, "psro", oracle=f"{tmp_path}/parts.py:oracle", iterations=1, out=tmp_path / "run"
+        )
+    assert result.values[0] == pytest.approx(0.5, abs=0.03)  # The column player always takes the second.
+
+
 class Endless(Treadmill):
     def step(self, actions):
         return {0: [1.0]}, {0: 0.0}, False

@@ -7,7 +7,7 @@ from counterplay.core.errors import CounterplayError, Notice
 from counterplay.core.policy import Policy, Profile, View
 from counterplay.core.results import Evaluation, Info, Result
 from counterplay.core.rules import CHANCE, END, JOINT, Rules
-from counterplay.core.simulator import Simulator
+from counterplay.core.simulator import Frame, Seat, Simulator, Views
 
 if TYPE_CHECKING:
     from counterplay.experiments.reproducing import reproduce
@@ -20,14 +20,17 @@ __all__ = [
     "JOINT",
     "CounterplayError",
     "Evaluation",
+    "Frame",
     "Info",
     "Notice",
     "Policy",
     "Profile",
     "Result",
     "Rules",
+    "Seat",
     "Simulator",
     "View",
+    "Views",
     "catalogue",
     "evaluate",
     "export",

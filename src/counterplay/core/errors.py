@@ -31,6 +31,10 @@ class RunError(CounterplayError):
     """A run folder that cannot be written or opened."""
 
 
+class Unstorable(RunError):
+    """A policy that is code, which a run folder never holds."""
+
+
 class SolverError(CounterplayError):
     """A numerical routine reported failure."""
 

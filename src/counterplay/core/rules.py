@@ -149,6 +149,13 @@ class Rules(ABC):
         return None
 
 
+def check_shape(array: States, method: str, rows: int, columns: int | None = None) -> None:
+    """Refuse a two-dimensional answer of the wrong shape before a kernel reads past its end."""
+    if array.ndim != 2 or len(array) != rows or columns not in (None, array.shape[1]):
+        wanted = f"({rows}, {'any' if columns is None else columns})"
+        raise GameError(f"The rules' {method}() gave an array of shape {array.shape}, not {wanted}.")
+
+
 def observations(rules: Rules, states: States, players: Ints) -> Features:
     """[batch, features] The rules' observations, flattened and checked."""
     seen = np.asarray(rules.observe(states, players), dtype=np.float32)

@@ -22,6 +22,17 @@ class Seat(NamedTuple):
     #: For rules whose own tensor is rearranged into that picture, the tensor's cell at each position.
     order: Sequence[int] | None = None
 
+    def action(self, number: int) -> Any:
+        """The environment's own form of an action."""
+        from counterplay.core.spaces import decode_action  # That module builds seats, so it imports this one.
+
+        return number if self.space is None else decode_action(self.space, number)
+
+    def view(self, player: int, observation: Features, legal: Bools) -> View:
+        return View(
+            player, None, tuple(str(self.action(n)) for n in legal.nonzero()[0].tolist()), observation
+        )
+
 
 class Views(NamedTuple):
     """One player's decisions, at most one in each episode."""
@@ -46,8 +57,6 @@ class Simulator(ABC):
     seats: Sequence[Seat]
     #: Whether an observation holds all that the player knows. If not, learners remember earlier ones.
     perfect_recall = False
-    #: Whether an episode can end at a time limit, rather than by the rules.
-    truncates = False
     #: Whether each episode costs a Python call at every step, so that batches should be small.
     stepwise = False
 
@@ -61,10 +70,8 @@ class Simulator(ABC):
 
     def describe(self, player: int, views: Views) -> list[View]:
         """Some of the last frame's decisions, as a user's own function is shown them."""
-        return [
-            View(player, None, tuple(map(str, legal.nonzero()[0])), observation)
-            for observation, legal in zip(views.observation, views.legal, strict=True)
-        ]
+        seat = self.seats[player]
+        return [seat.view(player, *decision) for decision in zip(views.observation, views.legal, strict=True)]
 
     def close(self) -> None:  # noqa: B027
         """Release processes and environments."""

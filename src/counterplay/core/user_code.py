@@ -1,19 +1,22 @@
 """Loading what a user names as `file.py:name`."""
 
 import ast
+import contextlib
 import hashlib
 import importlib.util
+import os
 import re
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from counterplay.core.errors import CounterplayError, SettingError, unknown
+from counterplay.core.errors import CounterplayError, SettingError, SimulationError, unknown
 
+_OURS = (str(Path(__file__).parents[1]) + os.sep, contextlib.__file__)
 _REFERENCE = re.compile(r"(.+\.py)(?::(\w+)(\(.*\))?)?", re.IGNORECASE | re.DOTALL)
 
 
@@ -78,7 +81,7 @@ def read_arguments(text: str) -> dict[str, Any]:
     )
 
 
-@contextmanager
+@contextlib.contextmanager
 def blamed_on(doing: str) -> Iterator[None]:
     """Turn an exception from the user's code into one message that gives its file and line."""
     try:
@@ -86,13 +89,19 @@ def blamed_on(doing: str) -> Iterator[None]:
     except CounterplayError:
         raise
     except (Exception, SystemExit) as error:
-        ours = str(Path(__file__).parents[1])
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith(ours)
-        ]
-        frames = [frame for frame in frames if frame.name != "__exit__"]
-        own = [frame for frame in frames if frame.filename == frames[0].filename]
-        place = f" (line {own[-1].lineno} of {own[-1].filename})" if own else ""
-        raise CounterplayError(f"{doing} raised {type(error).__name__}: {error}{place}") from error
+        raise blame(doing, error, CounterplayError) from error
+
+
+def blame(
+    doing: str, error: BaseException, kind: type[CounterplayError] = SimulationError
+) -> CounterplayError:
+    """One message with the user's deepest line. A library's wrappers often lie on both sides of it."""
+    if isinstance(error, CounterplayError):
+        return error
+    libraries = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(_OURS)]
+    frames = [frame for frame in frames if not frame.filename.startswith((*libraries, "<frozen"))] or frames
+    place = f" (line {frames[-1].lineno} of {frames[-1].filename})" if frames else ""
+    blamed = kind(f"{doing} raised {type(error).__name__}: {error}{place}")
+    blamed.__cause__ = error
+    return blamed

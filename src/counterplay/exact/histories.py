@@ -8,7 +8,7 @@ import numpy as np
 from counterplay.core.arrays import Bools, Floats, Ints, States
 from counterplay.core.errors import GameError
 from counterplay.core.names import history_text
-from counterplay.core.rules import CHANCE, JOINT, Rules
+from counterplay.core.rules import CHANCE, JOINT, Rules, check_shape
 
 
 class Nodes(NamedTuple):
@@ -126,13 +126,6 @@ def describe(rules: Rules, path: Sequence[int]) -> str:
         node = children(rules, node, moves.rows[:1], np.array([move]))
     origin = rules.origin(node.states)
     return history_text(words) + (f" ({origin})" if origin else "")
-
-
-def check_shape(array: States, method: str, rows: int, columns: int | None = None) -> None:
-    """Refuse a two-dimensional answer of the wrong shape before a kernel reads past its end."""
-    if array.ndim != 2 or len(array) != rows or columns not in (None, array.shape[1]):
-        wanted = f"({rows}, {'any' if columns is None else columns})"
-        raise GameError(f"The rules' {method}() gave an array of shape {array.shape}, not {wanted}.")
 
 
 def _nodes_at(rules: Rules, states: States, chosen: Ints | None, gathered: Floats | None) -> Nodes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from counterplay.core.arrays import Floats, Ints
 from counterplay.core.errors import GameTooLarge
-from counterplay.core.rules import END, Rules
+from counterplay.core.rules import END, Rules, check_shape
 from counterplay.exact import histories
 from counterplay.exact.histories import Nodes
 
@@ -65,7 +65,7 @@ def walk(rules: Rules, max_nodes: int) -> Walk:
             deciding = nodes if out.odds is None else nodes.take((nodes.actor >= 0).nonzero()[0])
             if len(deciding.actor):
                 keys.append(np.asarray(rules.key(deciding.states, deciding.actor)))
-                histories.check_shape(keys[-1], "key", len(deciding.actor), keys[0].shape[-1])
+                check_shape(keys[-1], "key", len(deciding.actor), keys[0].shape[-1])
             if out.odds is not None:
                 odds.append((total, out.odds))
             total += len(out.rows)

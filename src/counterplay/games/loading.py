@@ -16,6 +16,7 @@ from counterplay.core.simulator import Simulator
 from counterplay.core.user_code import blamed_on, load_reference, parse_reference, read_arguments
 from counterplay.games.builtin import GAMES
 from counterplay.games.table import table_game
+from counterplay.simulation.checked import Checked
 from counterplay.simulation.rules_simulator import RulesSimulator
 
 _CALL = re.compile(r"([\w-]+)\s*(\(.*)?", re.DOTALL)
@@ -83,7 +84,7 @@ def _from_object(game: Any) -> _Loaded:
     if isinstance(game, Rules):
         return game
     if isinstance(game, Simulator):
-        return lambda _: game
+        return lambda _: Checked(game)
     if _is_table(game):
         return table_game(game)
     if _is_openspiel(game):

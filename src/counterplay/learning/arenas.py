@@ -27,13 +27,13 @@ class Survey(NamedTuple):
     decisions: float  # in an episode, by the busiest player
     spread: float  # the standard deviation of returns, by which learners divide rewards
     constant_sum: bool
+    truncates: bool  # whether a time limit ended any episode
 
 
 class Arena(ABC):
     pace: Pace
     players: int
     perfect_recall: bool
-    truncates = False
     #: Present if the game has a tree, on which policies can then be measured exactly.
     flattener: Flattener | None = None
 
@@ -70,7 +70,8 @@ class Arena(ABC):
         decisions = max(1.0, *(len(own.row) / count for own in played.experience.values()))
         # Equal returns throughout say nothing of the sum: the game may pay only for skilled play.
         constant_sum = returns.std(axis=0).max() > 0 and np.ptp(returns.sum(axis=1)) <= 1e-6 * spread
-        return Survey(decisions, spread, bool(constant_sum))
+        truncates = any((own.action < 0).any() for own in played.experience.values())
+        return Survey(decisions, spread, bool(constant_sum), truncates)
 
     @property
     def two_player_constant_sum(self) -> bool:
@@ -82,7 +83,7 @@ class SimulatorArena(Arena):
         self.simulator, self.max_steps = simulator, max_steps
         self.pace = "stepwise" if simulator.stepwise else "batched"
         self.players = len(simulator.seats)
-        self.perfect_recall, self.truncates = simulator.perfect_recall, simulator.truncates
+        self.perfect_recall = simulator.perfect_recall
         self.flattener = Flattener(tree) if tree else None
 
     @property

@@ -7,8 +7,7 @@ import numpy as np
 
 from counterplay.core import spaces
 from counterplay.core.arrays import Bools, Features
-from counterplay.core.errors import PolicyError
-from counterplay.core.policy import View
+from counterplay.core.errors import PolicyError, unknown
 from counterplay.core.simulator import Seat, Views
 from counterplay.core.solver import State
 from counterplay.core.strategy import Strategy
@@ -31,17 +30,13 @@ class Agent:
         policy = self._policy
         vector, mask = self._read(observation, info)
         if legal is not None:
-            mask &= [self._action(number) in legal for number in range(policy.seat.actions)]
+            mask &= [policy.seat.action(number) in legal for number in range(policy.seat.actions)]
         if not mask.any():
             raise PolicyError(f"{policy.seat.name} has no legal action.")
-        view = View(policy.player, None, tuple(map(str, mask.nonzero()[0])), vector)
-        return self._action(
+        view = policy.seat.view(policy.player, vector, mask)
+        return policy.seat.action(
             int(self._actor(Views(np.zeros(1, np.int64), vector[None], mask[None]), lambda _: [view])[0])
         )
-
-    def _action(self, number: int) -> Any:
-        space = self._policy.seat.space
-        return number if space is None else spaces.decode_action(space, number)
 
     def _read(self, observation: Any, info: Any) -> tuple[Features, Bools]:
         seat = self._policy.seat
@@ -75,7 +70,9 @@ class LearnedProfile(tuple[LearnedPolicy, ...]):
 
     def __getitem__(self, player: Any) -> Any:
         if isinstance(player, str):
-            return {policy.seat.name: policy for policy in self}[player]
+            if player not in (names := [policy.seat.name for policy in self]):
+                raise unknown("player", player, names)
+            player = names.index(player)
         return super().__getitem__(player)
 
     def strategies_for(self, seats: Sequence[Seat]) -> list[Strategy]:

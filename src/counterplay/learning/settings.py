@@ -13,6 +13,12 @@ _USUAL: dict[str, dict[str, Any]] = {
     "batched": {"decisions": 4000, "batch": 256, "updates": 32, "learning_rate": 1e-3, "replay": 200_000},
     "stepwise": {"decisions": 400, "batch": 128, "updates": 32, "learning_rate": 1e-3, "replay": 50_000},
 }
+_FEWEST_EPISODES = 8
+
+
+def oversize(arena: Arena) -> float:
+    """How many times larger than usual a round is, because episodes are long."""
+    return max(1.0, _FEWEST_EPISODES * arena.survey.decisions / _USUAL[arena.pace]["decisions"])
 
 
 @dataclass(frozen=True)
@@ -58,11 +64,14 @@ class LearnerSettings:
     def fitted(self, arena: Arena, **usual: Any) -> Self:
         """With every choice made. `usual` holds a method's own defaults."""
         usual = _USUAL[arena.pace] | usual
-        usual["round_episodes"] = max(8, round(usual.pop("decisions") / arena.survey.decisions))
+        usual["round_episodes"] = max(
+            _FEWEST_EPISODES, round(usual.pop("decisions") / arena.survey.decisions)
+        )
+        usual["updates"] = round(usual["updates"] * min(oversize(arena), 16))
         usual["width"] = 128 if arena.pace == "stepwise" else 64  # Beside a slow environment, width is free.
         usual["memory"] = 0 if arena.perfect_recall else 2
         # Undiscounted values would grow without bound by bootstrapping through a time limit.
-        usual["discount"] = 0.99 if arena.truncates else 1.0
+        usual["discount"] = 0.99 if arena.survey.truncates else 1.0
         return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
 
     def network(self, arena: Arena, player: int, outputs: int | None = None) -> Network:

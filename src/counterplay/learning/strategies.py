@@ -8,7 +8,7 @@ import numpy as np
 
 from counterplay.core.arrays import Bools, Features, Floats, Ints
 from counterplay.core.choices import choice_row
-from counterplay.core.errors import RunError
+from counterplay.core.errors import Unstorable
 from counterplay.core.policy import View
 from counterplay.core.simulator import Views
 from counterplay.core.solver import State
@@ -101,9 +101,7 @@ def strategy_state(strategy: Strategy) -> State:
         case Mixture():
             members = [strategy_state(member) for member in strategy.members]
             return {"kind": "mixture", "members": members, "weights": strategy.weights}
-    raise RunError(
-        "A run without a tree cannot store a Python function as a policy. Solve it without a folder."
-    )
+    raise Unstorable("The oracle's policies are Python functions, which a run cannot store without a tree.")
 
 
 def strategy_from(state: State) -> Strategy:

@@ -38,9 +38,9 @@ class Budget:
         if self.episodes is not None and not 0 < solver.episodes_per_iteration <= self.episodes:
             raise SettingError(
                 f"One iteration plays {solver.episodes_per_iteration:,} episodes, more than the budget. "
-                "Raise it, or lower the method's round_episodes."
+                "Raise it, or use the method ppo with a lower round_episodes."
                 if solver.episodes_per_iteration
-                else "This method plays no episodes. Give it seconds, iterations or a target instead."
+                else "This method plays no episodes, or no set number. Give it another kind of budget."
             )
         if not self.is_open_ended:
             return self

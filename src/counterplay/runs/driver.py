@@ -13,7 +13,7 @@ from counterplay.core.solver import Measurement, Solver, State
 from counterplay.runs.budget import Budget
 
 SLICE_SECONDS = 0.05  # How long a kernel runs before the driver looks up.
-CHECKPOINT_SECONDS = 30.0
+CHECKPOINT_SECONDS = 30.0  # The gap between checkpoints doubles from two seconds up to this.
 _DENSE_ROWS = 2000  # Past this many rows of metrics, only one is kept for each 1% more iterations.
 
 Rows = list[dict[str, float]]
@@ -51,7 +51,7 @@ class Driver:
                 progress(self._progress(budget))
             return self._interrupted or self.seconds >= deadline
 
-        stride, next_save = 1, self.seconds + CHECKPOINT_SECONDS
+        stride, next_save = 1, self.seconds + min(2.0, CHECKPOINT_SECONDS)
         latest, reached = None, self.best is not None and self._meets(self.best, budget)
         with self._catching_interrupts():
             while not (reached or solver.finished or (left := budget.iterations_left(solver)) < 1 or halt()):
@@ -67,7 +67,8 @@ class Driver:
                     checkpoint(self.best or solver.measure(), self.rows)
                     # Saving a huge state takes at most a twentieth of the run.
                     next_save = self.seconds + max(
-                        CHECKPOINT_SECONDS, 20 * (working_seconds() - origin - self.seconds)
+                        min(self.seconds, CHECKPOINT_SECONDS),
+                        20 * (working_seconds() - origin - self.seconds),
                     )
             answer = latest = latest or solver.measure()
             textbook = solver.answer == "textbook" and budget.iterations_left(solver) < 1 and not reached

@@ -6,11 +6,11 @@ from dataclasses import asdict
 from typing import Any
 
 from counterplay.analysis.exploitability import evaluate_behaviour
-from counterplay.analysis.exploiter import USUAL_ROUNDS, evaluate_by_play
+from counterplay.analysis.exploiter import evaluate_by_play, exploiter_episodes
 from counterplay.analysis.tabulation import profile_of
 from counterplay.core.arrays import Floats
 from counterplay.core.compiled import compile_seconds, working_seconds
-from counterplay.core.errors import Notice, SettingError
+from counterplay.core.errors import Notice, SettingError, Unstorable
 from counterplay.core.policy import Profile
 from counterplay.core.results import Evaluation, Result
 from counterplay.core.settings import construct
@@ -18,7 +18,6 @@ from counterplay.core.solver import Measurement
 from counterplay.core.user_code import parse_reference
 from counterplay.exact import sequence_form
 from counterplay.learning.profiles import LearnedProfile
-from counterplay.learning.settings import LearnerSettings
 from counterplay.runs.budget import Budget
 from counterplay.runs.building import Venue
 from counterplay.runs.driver import Driver, Progress, Rows
@@ -34,6 +33,8 @@ class Session:
         self._compiled, self._started = compile_seconds(), working_seconds()
 
     def start(self, venue: Venue) -> None:
+        if venue.tree is None and self.method.in_arena:
+            _ = venue.arena().survey  # Part of getting to know the game, as building a tree is.
         self.venue, built = venue, working_seconds()
         self._build_seconds = built - self._started
         self.solver = self.method.start(venue, self.settings, self.seed)
@@ -90,12 +91,9 @@ class Session:
             assert self.venue.tree is not None
             return evaluate_behaviour(self.venue.name, self.venue.tree, behaviour)
         arena = self.venue.arena()
-        per_round = LearnerSettings().fitted(arena).round_episodes or 1
         # The exploiters of a short run train about as long as it did.
-        rounds = min(
-            max(self.solver.episodes["training"] // per_round // arena.players, 24), USUAL_ROUNDS[arena.pace]
-        )
-        episodes = per_round * (8 if hurried else rounds)
+        share = self.solver.episodes["training"] / arena.players / exploiter_episodes(arena)
+        episodes = exploiter_episodes(arena, 0.08 if hurried else min(max(share, 0.25), 1.0))
         return evaluate_by_play(
             self.venue.name, arena, measurement.strategies or [], None, episodes, self.seed
         )
@@ -105,13 +103,21 @@ class Session:
 
         def checkpoint(answer: Measurement, rows: Rows) -> None:
             assert folder is not None
-            folder.write_checkpoint({"budget": asdict(budget), "driver": driver.state()})
-            folder.write_policy(self._policy(answer, self._behaviour(answer)))
+            try:
+                folder.write_checkpoint({"budget": asdict(budget), "driver": driver.state()})
+                folder.write_policy(self._policy(answer, self._behaviour(answer)))
+            except Unstorable as error:
+                warnings.warn(f"{error} Only the metrics and the result are kept.", Notice, stacklevel=1)
             folder.write_metrics(rows)
 
         answer, stopped, rows = driver.run(budget, progress, checkpoint if folder else None)
         solved, behaviour = working_seconds(), self._behaviour(answer)
-        evaluation = self._evaluate(answer, behaviour, hurried=stopped == "interrupted")
+        try:
+            evaluation = self._evaluate(answer, behaviour, hurried=stopped == "interrupted")
+        except KeyboardInterrupt:
+            if stopped == "interrupted":
+                raise
+            evaluation = self._evaluate(answer, behaviour, hurried=True)
         assert evaluation.nash_conv is not None and evaluation.gains is not None
         seconds = {
             "build": self._build_seconds,

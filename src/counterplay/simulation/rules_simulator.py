@@ -10,7 +10,16 @@ from counterplay.core.arrays import Bools, Floats, Ints, States
 from counterplay.core.errors import CounterplayError, SimulationError
 from counterplay.core.names import distinct
 from counterplay.core.policy import View
-from counterplay.core.rules import CHANCE, END, JOINT, ODDS_TOLERANCE, Rules, observations, too_many_actions
+from counterplay.core.rules import (
+    CHANCE,
+    END,
+    JOINT,
+    ODDS_TOLERANCE,
+    Rules,
+    check_shape,
+    observations,
+    too_many_actions,
+)
 from counterplay.core.simulator import Frame, Seat, Simulator, Views
 from counterplay.core.user_code import blamed_on
 
@@ -109,7 +118,7 @@ class RulesSimulator(Simulator):
 
     def _sample_chance(self, states: States) -> Ints:
         odds = np.asarray(self._rules.chance(states), dtype=np.float64)
-        _require_shape(odds, "chance", len(states))
+        check_shape(odds, "chance", len(states))
         running = odds.cumsum(axis=1)  # [batch, outcomes]
         totals = running[:, -1]
         if not (odds.min() >= 0 and np.abs(totals - 1).max() <= ODDS_TOLERANCE):
@@ -144,7 +153,7 @@ class RulesSimulator(Simulator):
     def _legal_actions(self, states: States) -> Bools:
         """[decisions, actions] The rules' masks, made as wide as the seats say."""
         legal, width = np.asarray(self._rules.legal(states, self._movers), dtype=np.bool_), self.rules.actions
-        _require_shape(legal, "legal", len(states))
+        check_shape(legal, "legal", len(states))
         if legal.shape[1] != width:
             if legal[:, width:].any():
                 raise too_many_actions(self.rules, int(legal.nonzero()[1].max()))
@@ -200,7 +209,7 @@ class RulesSimulator(Simulator):
 
     def _pay(self, rows: Ints, amounts: Floats, method: str) -> None:
         amounts = np.asarray(amounts, dtype=np.float64)
-        _require_shape(amounts, method, len(rows), len(self.seats))
+        check_shape(amounts, method, len(rows), len(self.seats))
         self._rewards[self._episodes.take(rows)] += amounts
 
     def _who(self, decision: int) -> str:
@@ -219,9 +228,3 @@ def _playing() -> Iterator[None]:
         raise
     except CounterplayError as error:
         raise SimulationError(str(error)) from error
-
-
-def _require_shape(array: States, method: str, rows: int, columns: int | None = None) -> None:
-    if array.ndim != 2 or len(array) != rows or columns not in (None, array.shape[1]):
-        wanted = f"({rows}, {'any' if columns is None else columns})"
-        raise SimulationError(f"The rules' {method}() gave an array of shape {array.shape}, not {wanted}.")

@@ -55,7 +55,7 @@ class Spread(Seeded):
         self._build, self._wanted, self._chosen_by_user = build, workers, workers is not None
         self._local = local = build()
         self.seats, self.perfect_recall = local.seats, local.perfect_recall
-        self.truncates, self.stepwise = local.truncates, local.stepwise
+        self.stepwise = local.stepwise
         self._workers: list[_Worker] = []
         self._frames: list[Frame] = []  # The last from each process that has a share of the batch.
         self._seconds, self._calls = 0.0, 0

@@ -28,6 +28,7 @@ from counterplay.solvers.playing import Match, Playing
 from counterplay.solvers.psro_settings import PsroSettings, usual_epochs
 
 _ANNEAL_AFTER = 400  # epochs
+_TREMBLE_EPOCHS = 25
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,9 @@ class Psro(Playing):
         ]
 
     def _respond(self, strategies: list[Strategy], rng: np.random.Generator) -> list[Strategy]:
-        strategies = [trembling(strategy, self.settings.trembles) for strategy in strategies]
+        # Trembles fade, and never enter the payoff table, so that the game being solved is the real one.
+        share = self.settings.trembles * min(1.0, _TREMBLE_EPOCHS / (self.iterations + 1)) ** 2
+        strategies = [trembling(strategy, share) for strategy in strategies]
         frozen = [self.arena.freeze(player, strategy) for player, strategy in enumerate(strategies)]
         responses, self.oracle.annealing = [], self._annealing**0.5
         for player, members in enumerate(self.members):
@@ -167,7 +170,7 @@ class Psro(Playing):
             assert self.arena.flattener is not None
             return anytime.least_exploitable(self.arena.flattener, self.members, gamma)
         populations = [
-            [trembling(members[member], self.settings.trembles) for member in listed]
+            [members[member] for member in listed]
             for members, listed in zip(self.members, self.listed, strict=True)
         ]
         self.game.extend(populations, rng)
@@ -183,6 +186,8 @@ class Psro(Playing):
     def _meta_solve(self) -> list[Floats]:
         meta_solver, gamma, payoffs = self.settings.meta_solver, self.settings.gamma, self.game.payoffs
         if not callable(meta_solver):
+            if self.settings.learns and self.settings.payoffs == "sampled":
+                payoffs = payoffs + 1e-3 * self.arena.survey.spread * _recency(payoffs.shape[1:])
             return marginals(META_SOLVERS[meta_solver](payoffs, gamma))
         with blamed_on("The meta-solver"):
             joint = np.asarray(meta_solver(payoffs.copy()), dtype=np.float64)
@@ -210,3 +215,8 @@ class Psro(Playing):
     def remark(self) -> str:
         parts = self.settings.oracle, self.settings.meta_solver
         return "{} oracle, {} meta-solver".format(*(getattr(part, "__name__", part) for part in parts))
+
+
+def _recency(sizes: tuple[int, ...]) -> Floats:
+    """[players, k0, k1, ...] From 0 to 1. It breaks ties towards the policies that have trained longest."""
+    return np.stack(np.meshgrid(*(np.linspace(0, 1, size) for size in sizes), indexing="ij"))

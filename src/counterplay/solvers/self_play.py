@@ -134,17 +134,18 @@ class Nfsp(_SelfPlay):
 
     def iterate(self, rng: np.random.Generator) -> None:
         averages = self.strategies()
-        # Exploring moves are imitated too, so they must fade for the average to converge.
-        epsilon = self.settings.epsilon * min(1.0, 50 / (self.iterations + 1)) ** 0.5
+        annealing = min(1.0, 100 / (self.iterations + 1)) ** 0.5
         common = self.arena.play(averages, self._averaging, rng, self._everyone).experience
         for player, (responder, imitator) in enumerate(zip(*self.learners, strict=True)):
             seated = [
                 *averages[:player],
-                replace(responder.strategy(), epsilon=epsilon),
+                responder.strategy(exploring=True),
                 *averages[player + 1 :],
             ]
             own = self.arena.play(seated, self._responding, rng, {player: self.settings.memory}).experience[
                 player
             ]
-            responder.learn(common[player].followed_by(own), rng)
-            imitator.learn(own, rng)
+            # The average imitates what the response meant to play, and not its exploring moves.
+            meant = responder.strategy().probabilities(own.features, own.legal).argmax(axis=1)[own.row]
+            imitator.learn(own._replace(action=np.where(own.action < 0, -1, meant)), rng, annealing)
+            responder.learn(common[player].followed_by(own), rng, annealing)

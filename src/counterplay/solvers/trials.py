@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from counterplay.analysis.exploiter import evaluate_by_play
+from counterplay.analysis.exploiter import evaluate_by_play, exploiter_episodes
 from counterplay.core.solver import State
 from counterplay.core.strategy import Strategy
 from counterplay.solvers import self_play
@@ -11,7 +11,6 @@ from counterplay.solvers.psro import Psro
 from counterplay.solvers.psro_settings import PsroSettings
 
 _TRIAL = 6  # Iterations that each method gets before an exploiter measures it.
-_EXPLOITER_ROUNDS = 40
 
 
 class Trials(Playing):
@@ -27,7 +26,7 @@ class Trials(Playing):
             "nfsp": self_play.Nfsp(match, self_play.NfspSettings()),
             "psro": psro,
         }
-        self.episodes_per_iteration, self._round = psro.episodes_per_iteration, ppo.episodes_per_iteration
+        self.episodes_per_iteration = psro.episodes_per_iteration
         self.usual_iterations = _TRIAL * len(self.entrants) + (psro.usual_iterations or 0)
         self.gains: dict[str, float] = {}  # Of the exploiters, against each method that has had its trial.
         self.exploiter_episodes = 0
@@ -51,7 +50,7 @@ class Trials(Playing):
             entrant.iterate(rng)
             entrant.iterations += 1
         if name not in self.gains and (self.iterations + 1) % _TRIAL == 0:
-            episodes, seed = _EXPLOITER_ROUNDS * self._round, int(rng.integers(2**62))
+            episodes, seed = exploiter_episodes(self.arena, 0.35), int(rng.integers(2**62))
             evaluation = evaluate_by_play(name, self.arena, entrant.strategies(), None, episodes, seed)
             self.gains[name] = evaluation.nash_conv or 0.0
             self.exploiter_episodes += evaluation.episodes

@@ -12,8 +12,9 @@ from counterplay.core.arrays import Ints
 from counterplay.core.errors import GameError, SimulationError
 from counterplay.core.simulator import Frame, Simulator, Views
 from counterplay.core.spaces import decode_action, encode_masks, encode_observations
+from counterplay.core.user_code import blame
 from counterplay.games.environments.adapter import Adapter, Sight, Turn, agent_name
-from counterplay.games.environments.containment import blame, contained, seed_globals
+from counterplay.games.environments.containment import contained, seed_globals
 from counterplay.games.environments.own_class import OwnClass
 from counterplay.games.environments.pettingzoo_apis import Parallel, TurnBased
 from counterplay.simulation.workers import Seeded
@@ -36,7 +37,6 @@ def _adapt(env: Any) -> Adapter:
 
 class EnvironmentBatch(Seeded):
     stepwise = True
-    truncates = True  # No environment says beforehand whether it has a time limit.
 
     def __init__(self, factory: Callable[[], Any]) -> None:
         self._factory = factory

@@ -3,17 +3,10 @@
 import os
 import random
 import sys
-import sysconfig
-import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from pathlib import Path
 
 import numpy as np
-
-from counterplay.core.errors import CounterplayError, SimulationError
-
-_OURS = str(Path(__file__).parents[2]) + os.sep
 
 
 def seed_globals(seed: int, step: int) -> None:
@@ -36,16 +29,3 @@ def contained() -> Iterator[None]:
             undo.callback(os.dup2, stdout, 1)
             os.dup2(2, 1)
         yield
-
-
-def blame(doing: str, error: BaseException) -> CounterplayError:
-    """One message with the user's deepest line. A library's wrappers often lie on both sides of it."""
-    if isinstance(error, CounterplayError):
-        return error
-    libraries = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(_OURS)]
-    frames = [frame for frame in frames if not frame.filename.startswith((*libraries, "<frozen"))] or frames
-    place = f" (line {frames[-1].lineno} of {frames[-1].filename})" if frames else ""
-    blamed = SimulationError(f"{doing} raised {type(error).__name__}: {error}{place}")
-    blamed.__cause__ = error
-    return blamed

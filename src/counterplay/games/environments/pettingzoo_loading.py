@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from counterplay.core.errors import GameError, unknown
-from counterplay.games.environments.containment import blame, contained
+from counterplay.core.user_code import blame
+from counterplay.games.environments.containment import contained
 
 
 def pettingzoo_factory(spec: str, arguments: dict[str, Any]) -> Callable[[], Any]:
