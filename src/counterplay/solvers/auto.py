@@ -21,7 +21,7 @@ from counterplay.solvers.tabular import RegretMinimisation, RegretSettings
 
 _OPENER: Final = "pdcfr+"  # The minimiser that most often wins outright.
 _TRAILING_SHARE = 1 / 8  # What a method that trails is given, as a share of the leader's effort.
-_OVERTAKE = 0.4  # At equal effort, a method takes the lead with this share of the leader's NashConv.
+_OVERTAKE = 0.25  # At equal effort, a method takes the lead with this share of the leader's NashConv.
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,8 @@ class Race(Solver):
         plan = self._opener.tables.plan
         mixing = min(np.count_nonzero(plan) / len(plan), 0.5) ** 2
         cost = (500 + self._opener.entries / 150 + 10 * mixing * len(plan)) * 4**self.setbacks
-        return cost, max(190, cost * (0.5 if self.setbacks else 1.5 * mixing))
+        is_brief = cost * self._sweep < 7e8  # Under a second: too little is at stake to wait.
+        return cost, cost * (0.5 if self.setbacks else 0.0 if is_brief else 1.5 * mixing)
 
     def _programme_is_due(self, effort: float) -> bool:
         """Whether the leader has cost, or at its present rate will cost, more than the programme."""
