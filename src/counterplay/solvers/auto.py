@@ -118,7 +118,7 @@ class Race(Solver):
         plan = self._opener.tables.plan
         mixing = min(np.count_nonzero(plan) / len(plan), 0.5) ** 2
         cost = (500 + self._opener.entries / 150 + 10 * mixing * len(plan)) * 4**self.setbacks
-        is_brief = cost * self._sweep < 7e8  # Under a second: too little is at stake to wait.
+        is_brief = cost * self._sweep < 5e8  # Under half a second: too little is at stake to wait.
         return cost, cost * (0.5 if self.setbacks else 0.0 if is_brief else 1.5 * mixing)
 
     def _programme_is_due(self, effort: float) -> bool:
