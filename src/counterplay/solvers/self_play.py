@@ -14,6 +14,11 @@ from counterplay.solvers.playing import Match, Playing
 
 #: By the arena's pace, the budget if none is given.
 _USUAL_ROUNDS = {"tree": 2000, "batched": 1000, "stepwise": 800}
+_PPO_USUAL: dict[str, dict[str, Any]] = {
+    "tree": {"decisions": 24_000, "batch": 256, "updates": 16, "learning_rate": 1e-3},
+    "batched": {},
+    "stepwise": {"updates": 16, "learning_rate": 3e-3},
+}
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,7 @@ class RegularisedPpo(_SelfPlay):
     """Magnetic mirror descent: the entropy bonus damps the cycles of self-play, and is then eased off."""
 
     def __init__(self, match: Match, settings: PpoSettings) -> None:
-        usual = {"decisions": 24_000, "batch": 256, "updates": 16, "learning_rate": 1e-3}
-        super().__init__(match, settings, LEARNERS["ppo"], **usual if match.arena.pace == "tree" else {})
+        super().__init__(match, settings, LEARNERS["ppo"], **_PPO_USUAL[match.arena.pace])
         #: The answer. Recent weights are averaged, which cancels much of what cycling is left.
         self.averages = [learner.strategy() for learner in self.learners[0]]
 
