@@ -1,8 +1,9 @@
 """The learned methods' quality with default settings, on seeds that nothing was tuned on.
 
-python benchmarks/learning.py [leduc] [sampled] [response] [tictactoe] [memory] [workers]
+python benchmarks/learning.py [leduc] [longer] [sampled] [response] [tictactoe] [memory] [workers]
 """
 
+import multiprocessing
 import resource
 import sys
 
@@ -28,6 +29,19 @@ def leduc() -> None:
         result = counterplay.solve("leduc", "psro", seconds=120, seed=seed)
         early = [line for line in result.metrics if line["episodes"] <= 10**7][-1]
         row(seed, early["nash_conv"], early["seconds"], result.nash_conv, f"{result.episodes['training']:,}")
+
+
+def _long_run(seed: int) -> tuple[float, float]:
+    result = counterplay.solve("leduc", "psro", episodes=120_000_000, seed=seed)
+    return result.nash_conv, result.seconds["solve"] + result.seconds["compile"]
+
+
+def longer() -> None:
+    """The seeds run at once, so each has less than the whole machine."""
+    header("Seed", "NashConv at 120M episodes", "Seconds, all three at once")
+    with multiprocessing.get_context("spawn").Pool(len(SEEDS)) as pool:
+        for seed, figures in zip(SEEDS, pool.map(_long_run, SEEDS), strict=True):
+            row(seed, *figures)
 
 
 def sampled() -> None:
@@ -110,5 +124,5 @@ def workers() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["memory", "leduc", "sampled", "response", "tictactoe", "workers"]:
+    for name in sys.argv[1:] or ["memory", "leduc", "longer", "sampled", "response", "tictactoe", "workers"]:
         globals()[name]()
